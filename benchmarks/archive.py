@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from statistics import median
+from statistics import median, quantiles
 from typing import NamedTuple
+from uuid import UUID
 
 import httpx
 
@@ -20,6 +21,7 @@ from fixit_lib.settings import read_settings
 from fixit_lib.web.app import create_app
 from fixit_lib.wiring import Services
 from tests.harness.azurite import Azurite
+from tests.harness.proxy import Cable
 from tests.harness.samples import task_message
 from tests.harness.system import OPERATOR
 
@@ -31,75 +33,98 @@ Call = Callable[[], Awaitable[object]]
 
 class Cost(NamedTuple):
     seconds: float
-    cpu_seconds: float  # Without Azurite's, which reads all of its blobs for each request.
+    cpu_seconds: float  # Without Azurite's, which goes through all of its blobs for each listing.
+    requests: float
+
+
+class Desk:
+    """An app whose blobs are in an Azurite of its own, behind a proxy that counts requests."""
+
+    def __init__(self, arena: Arena, size: int) -> None:
+        self.size = size
+        azurite = arena.enter_context(Azurite(arena.folder / str(size)))
+        self.requests = (cable := Cable(azurite, arena)).blob.requests
+        # Queues are elsewhere, as on Azure, where a listing of blobs does not hold them up.
+        storage = azurite.connection_string(cable.blob.port, arena.azurite.queue_port)
+        self.services = Services(read_settings(arena.settings(storage)))
+        transport = httpx.ASGITransport(create_app(self.services))
+        self.http = httpx.AsyncClient(transport=transport, base_url="http://app", headers=OPERATOR)
+
+    async def fill(self) -> dict[str, Call]:
+        account, failed = self.services.accounts["primary"], list[UUID]()
+
+        async def add(number: int) -> None:
+            message = task_message()
+            failed.append(message.task_id)
+            task_id = str(message.task_id)
+            failure = Failure(cause=f"cause-{number % 3}", reason=f"row {number} was rejected")
+            poisoned = Delivery("primary", "fixits-poison", task_id, message.encode(), now())
+            await archive.add(account, new_record(failure, poisoned, task_id, task_id=task_id))
+
+        await for_each(range(self.size), add)
+        return {
+            "Azurite's listing of one name": lambda: archive.open_ids(account, 1),
+            "A failed task's status": lambda: self.get(f"/api/tasks/{failed[0]}"),
+            "The timer's round": lambda: monitor(self.services),
+            "A page of /api/poison": lambda: self.get("/api/poison"),
+            "The operations page": lambda: self.get("/operations"),
+        }
+
+    async def get(self, path: str) -> None:
+        (await self.http.get(path)).raise_for_status()
+
+    async def submit(self) -> None:
+        (await self.http.post("/api/tasks", json={"title": "Leak"})).raise_for_status()
+
+    async def cost(self, call: Call) -> Cost:
+        self.requests.clear()
+        started_at, cpu_before = time.perf_counter(), time.thread_time()
+        await call()
+        seconds, cpu_seconds = time.perf_counter() - started_at, time.thread_time() - cpu_before
+        return Cost(seconds, cpu_seconds, len(self.requests))
 
 
 def measure(arena: Arena) -> Figures:
-    """Each size has an Azurite of its own, and the rounds alternate between the two."""
-    accounts = [arena.enter_context(Azurite(arena.folder / str(size))) for size in _SIZES]
-    return asyncio.run(_measure([arena.settings(each.connection_string()) for each in accounts]))
-
-
-async def _measure(settings: list[dict[str, str]]) -> Figures:
-    figures = {}
-    async with (
-        Services(read_settings(settings[0])) as small,
-        Services(read_settings(settings[1])) as large,
-    ):
-        calls = [await _filled(*each) for each in zip((small, large), _SIZES, strict=True)]
-        await calls[0]["The operations page"]()
-        seconds, stall = await _with_longest_stall(calls[1]["The operations page"])
-        figures[f"Counting the groups of {_SIZES[1]:,} records, s"] = seconds
-        figures["The event loop's longest stall meanwhile, CPU ms"] = stall * 1000
-        for label in calls[0]:
-            rounds = [[await _timed(each[label]) for each in calls] for _ in range(_ROUNDS)]
-            few, many = (_median(costs) for costs in zip(*rounds, strict=True))
-            ratio = f"{label}, {_SIZES[1]:,} against {_SIZES[0]}"
-            figures[f"{label}, {_SIZES[0]} records, ms"] = few.seconds * 1000
-            figures[f"{ratio}, time"] = many.seconds / few.seconds
-            figures[f"{ratio}, Fix It's CPU"] = many.cpu_seconds / few.cpu_seconds
+    figures = asyncio.run(_measure([Desk(arena, size) for size in _SIZES]))
     return {label: {FIX_IT: value} for label, value in figures.items()}
 
 
-async def _filled(services: Services, size: int) -> dict[str, Call]:
-    messages = [task_message() for _ in range(size)]
-
-    async def add(number: int) -> None:
-        task_id = str(messages[number].task_id)
-        failure = Failure(cause=f"cause-{number % 3}", reason=f"row {number} was rejected")
-        poisoned = Delivery("primary", "fixits-poison", task_id, messages[number].encode(), now())
-        record = new_record(failure, poisoned, task_id, task_id=task_id)
-        await archive.add(services.accounts["primary"], record)
-
-    await for_each(range(size), add)
-    transport = httpx.ASGITransport(create_app(services))
-    client = httpx.AsyncClient(transport=transport, base_url="http://localhost", headers=OPERATOR)
-
-    async def get(path: str) -> None:
-        (await client.get(path)).raise_for_status()
-
-    return {
-        "A failed task's status": lambda: get(f"/api/tasks/{messages[0].task_id}"),
-        "The timer's round": lambda: monitor(services),
-        "A page of /api/poison": lambda: get("/api/poison"),
-        "The operations page": lambda: get("/operations"),
-    }
+async def _measure(desks: list[Desk]) -> dict[str, float]:
+    """The rounds alternate between the two sizes."""
+    small, large = desks
+    async with small.services, large.services:
+        calls, figures = [await desk.fill() for desk in desks], {}
+        for desk in desks:
+            counting = await desk.cost(lambda desk=desk: desk.get("/operations"))
+        figures[f"Counting the groups of {large.size:,} records, s"] = counting.seconds
+        for label in calls[0]:
+            rounds = [
+                [await desk.cost(each[label]) for desk, each in zip(desks, calls, strict=True)]
+                for _ in range(_ROUNDS)
+            ]
+            few, many = (_median(costs) for costs in zip(*rounds, strict=True))
+            for kind, before, after in zip(Cost._fields, few, many, strict=True):
+                figures[f"{label}, {large.size:,} against {small.size}, {kind}"] = after / before
+        return figures | await _submits_beside_a_listing(large)
 
 
-async def _timed(call: Call) -> Cost:
-    started_at, cpu_before = time.perf_counter(), time.process_time()
-    await call()
-    return Cost(time.perf_counter() - started_at, time.process_time() - cpu_before)
+async def _submits_beside_a_listing(desk: Desk) -> dict[str, float]:
+    async def submits_during(call: Awaitable[object]) -> list[float]:
+        running, seconds = asyncio.ensure_future(call), []
+        while not running.done():
+            seconds.append((await desk.cost(desk.submit)).seconds)
+            await asyncio.sleep(0.05)
+        running.result()
+        return seconds
+
+    alone = await submits_during(asyncio.sleep(10))
+    beside = await submits_during(desk.get("/api/poison/export"))
+    figures = {}
+    for name, seconds in (("alone", alone), ("beside an export of every record", beside)):
+        figures[f"A submit {name}, median ms"] = median(seconds) * 1000
+        figures[f"A submit {name}, p99 ms"] = quantiles(seconds, n=100)[-1] * 1000
+    return figures
 
 
 def _median(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(median, zip(*costs, strict=True)))
-
-
-async def _with_longest_stall(call: Call) -> tuple[float, float]:
-    running, longest = asyncio.create_task(_timed(call)), 0.0
-    while not running.done():
-        before = time.thread_time()
-        await asyncio.sleep(0.002)
-        longest = max(longest, time.thread_time() - before)
-    return running.result().seconds, longest

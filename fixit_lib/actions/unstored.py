@@ -52,8 +52,9 @@ async def is_nowhere(
 
 async def _may_be_queued(services: Services, task_id: UUID) -> bool:
     accounts, job = services.accounts, store_task.JOB
-    found = await presence.look_for(accounts, JOBS, [job.queue], str(task_id))
-    if found != "possible":
-        return found == "seen"
-    sent_at = await gather_all(receipts.last_claimed_at(each, task_id) for each in accounts.all)
-    return not await sightings.is_overdue(accounts, job, str(task_id), filter(None, sent_at))
+
+    async def has_left() -> bool:
+        sent_at = await gather_all(receipts.last_claimed_at(each, task_id) for each in accounts.all)
+        return await sightings.has_left(accounts, job, str(task_id), filter(None, sent_at))
+
+    return await presence.may_be_queued(accounts, JOBS, [job.queue], str(task_id), has_left)

@@ -5,7 +5,7 @@ from typing import Final
 
 import typer
 
-from fixit_lib.operations.pausing import read_duration
+from fixit_lib.domain.durations import read_duration
 from fixit_lib.queueing.clock import now
 
 HELP: Final = "An age (2h, 7d) or an ISO time, UTC unless it has a zone."

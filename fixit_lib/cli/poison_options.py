@@ -16,7 +16,6 @@ from fixit_lib.queueing.errors import AppError
 from fixit_lib.queueing.poison.filters import Filter
 from fixit_lib.queueing.poison.record import RecordState
 from fixit_lib.queueing.poison.records import PoisonRecords, open_records
-from fixit_lib.queueing.poison.sweep import unswept
 from fixit_lib.wiring import Services
 
 T = TypeVar("T")
@@ -67,7 +66,7 @@ async def mention_gaps(
         if causes:
             say(f"The causes here are: {', '.join(causes)}.", stderr=True)
     # This only warns, since a queue's depth is an upper bound, and more poison may just have come.
-    if hidden := sum([await unswept(account, JOBS) for account in poison.accounts]):
+    if hidden := await poison.unswept():
         advice = "They are not included. Run this again in a minute."
         say(f"Messages still being swept: {hidden}. {advice}", style="yellow", stderr=True)
     return bool(wanted.queue and waiting)

@@ -1,11 +1,11 @@
 """What an operator may ask of a pause, whether by command, API or page."""
 
-import re
 from datetime import timedelta
 from typing import Annotated, Final
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from fixit_lib.domain.durations import read_duration
 from fixit_lib.domain.fields import shown
 from fixit_lib.domain.text import storable
 from fixit_lib.jobs import JOBS
@@ -17,18 +17,6 @@ from fixit_lib.queueing.storage.account import Account
 from fixit_lib.wiring import Services
 
 _LONGEST: Final = timedelta(days=7)  # A timed pause raises no alert, so it must not be for ever.
-_PART: Final = (
-    r"([0-9]{1,7}(?:\.[0-9]+)?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?"
-)
-_UNIT_SECONDS: Final = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-def read_duration(typed: str) -> timedelta | None:
-    """As in `90m`, `1h30m` or `2 hours`. None for anything else."""
-    if not re.fullmatch(f"(?:{_PART})+", typed := typed.strip().lower()):
-        return None
-    parts = re.findall(_PART + r"(?![a-z])", typed)
-    return timedelta(seconds=sum(float(count) * _UNIT_SECONDS[unit[0]] for count, unit in parts))
 
 
 def _duration(typed: str) -> str:

@@ -59,7 +59,7 @@ async def _is_photo_needed(services: Services, name: str) -> bool:
 
 async def _has_message(services: Services, task_id: UUID) -> bool:
     queues = (store_task.JOB.queue, clean_photo.JOB.queue)
-    if await presence.look_for(services.accounts, JOBS, queues, str(task_id)) != "absent":
+    if await presence.may_be_queued(services.accounts, JOBS, queues, str(task_id)):
         return True
     for account in services.accounts.all:
         for state in archive.SEARCH_ORDER:

@@ -1,17 +1,18 @@
-"""Whether a message has been out of sight for longer than any can be.
+"""Whether a message has left a busy queue, which always has messages that no peek shows.
 
-A busy queue always has messages that no peek shows, so `presence` can't rule one out. Time can.
-While a queue flows, a message is soon taken, and a dead worker hides it for one lease at most.
-Whatever keeps it for longer, such as a delay, another delivery or a replay, notes a sighting.
+The timer looks at the front of the queue each minute. If it sees the whole queue, all that is older
+than the front has left. If it doesn't, a dead worker may hide an older message, but only until its
+lease ends. Whatever puts a message back, such as a delay or a replay, notes a sighting.
 
-sightings/<queue>              since when the timer has seen that job's queues flow
+sightings/<queue>              what the timer has seen of that job's queues
 sightings/<queue>/<subject>    when a message about that subject was last due
 """
 
+import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
-from typing import Any, Final
+from datetime import UTC, datetime, timedelta
+from typing import Any, Final, NamedTuple
 
 from pydantic import BaseModel
 
@@ -19,6 +20,7 @@ from .clock import now
 from .errors import Unavailable
 from .gather import gather_all
 from .job import Job, Jobs
+from .presence import Front, front_of
 from .pruning import Rule
 from .storage import blobs, queues
 from .storage.account import Account
@@ -27,15 +29,35 @@ from .storage.failover import Accounts
 SIGHTINGS: Final = "sightings"  # The container.
 RULE: Final = Rule(SIGHTINGS, "", timedelta(days=30))
 
-_LONGEST_WAIT: Final = timedelta(minutes=1)  # Of a message on a queue that flows.
-_LONGEST_GAP: Final = timedelta(minutes=3)  # Between two of the timer's rounds.
-_LONGEST_UNSEEN: Final = timedelta(minutes=12)  # The host's lease, and a wait on either side of it.
+_CLOCK_MARGIN: Final = timedelta(minutes=1)
+_LEASE: Final = timedelta(minutes=10)  # The host's.
+_LOOKS: Final = 5  # In a round. Workers hold a message briefly, so a later look may see all.
+_LOOK_GAP_SECONDS: Final = 0.1
+_MOST_UNCONFIRMED: Final = 60
 _NOTE_SECONDS: Final = 2
 
 
+class _Look(NamedTuple):
+    at: datetime
+    front: datetime  # When the oldest message in sight was queued.
+
+
 class _Flow(BaseModel, frozen=True, defer_build=True):
-    since: datetime
-    checked_at: datetime
+    left_before: datetime = datetime.min.replace(tzinfo=UTC)  # All that was due by then has left.
+    unconfirmed: tuple[_Look, ...] = ()  # Looks at which a dead worker may have hidden a message.
+
+    def after(self, look: _Look, *, has_seen_all: bool) -> "_Flow":
+        """A look is confirmed once the front has passed the end of every lease that it missed."""
+        confirmed = [
+            each
+            for each in (*self.unconfirmed, look)
+            if has_seen_all or each.at + _LEASE + _CLOCK_MARGIN < look.front
+        ]
+        left_before = min(max([self.left_before, *(each.front for each in confirmed)]), look.front)
+        waiting = [each for each in self.unconfirmed if each not in confirmed]
+        if look.front > max([left_before, *(each.front for each in waiting)]):
+            waiting.append(look)
+        return _Flow(left_before=left_before, unconfirmed=tuple(waiting[:_MOST_UNCONFIRMED]))
 
 
 async def note(
@@ -53,33 +75,38 @@ async def note_flow(account: Account, jobs: Jobs[Any]) -> None:
     """Call it each minute."""
     existing = await queues.existing(account, jobs.queue_prefix)
     for job in (job for job in jobs if job.notes_sightings):
-        heads = await gather_all(queues.peek(account, q) for q in existing if jobs.owner(q) is job)
-        last, time = await _flow(account, job), now()
-        is_flowing = all(time - d.inserted_at < _LONGEST_WAIT for head in heads for d in head)
-        goes_on = last and is_flowing and time - last.checked_at < _LONGEST_GAP
-        flow = _Flow(since=last.since if last and goes_on else time, checked_at=time)
+        time, own = now(), [queue for queue in existing if jobs.owner(queue) is job]
+        fronts = await gather_all(_best_front(account, queue) for queue in own)
+        look = _Look(time, min([time, *(d.inserted_at for each in fronts for d in each.messages)]))
+        has_seen_all = all(each.is_all for each in fronts)
+        flow = (await _flow(account, job)).after(look, has_seen_all=has_seen_all)
         await blobs.put(account, SIGHTINGS, job.queue, flow.model_dump_json().encode())
 
 
-async def is_overdue(
+async def has_left(
     accounts: Accounts, job: Job[Any, Any], subject: str, sent_at: Iterable[datetime]
 ) -> bool:
     """If neither `sent_at` nor a sighting gives a time, it counts from the first call."""
-    found = await gather_all(_flow(account, job) for account in accounts.all)
-    flows = [flow for flow in found if flow and flow.since < flow.checked_at]
-    if len(flows) < len(found):
-        return False
+    flows = await gather_all(_flow(account, job) for account in accounts.all)
     noted = await gather_all(blobs.get(a, SIGHTINGS, _name(job, subject)) for a in accounts.all)
     times = [*sent_at, *(datetime.fromisoformat(blob.data.decode()) for blob in noted if blob)]
     if not times:
         await _write(accounts.all[0], job, subject, now(), overwrite=False)
         return False
-    return all(flow.checked_at - max(flow.since, *times) > _LONGEST_UNSEEN for flow in flows)
+    return all(max(times) + _CLOCK_MARGIN < flow.left_before for flow in flows)
 
 
-async def _flow(account: Account, job: Job[Any, Any]) -> _Flow | None:
+async def _best_front(account: Account, queue: str) -> Front:
+    for _ in range(_LOOKS):
+        if (front := await front_of(account, queue)).is_all or len(front.messages) == queues.BATCH:
+            break
+        await asyncio.sleep(_LOOK_GAP_SECONDS)
+    return front
+
+
+async def _flow(account: Account, job: Job[Any, Any]) -> _Flow:
     blob = await blobs.get(account, SIGHTINGS, job.queue)
-    return _Flow.model_validate_json(blob.data) if blob else None
+    return _Flow.model_validate_json(blob.data) if blob else _Flow()
 
 
 async def _write(

@@ -7,7 +7,7 @@ from fixit_lib.domain.messages import Upload
 from fixit_lib.domain.names import PHOTOS
 from fixit_lib.queueing import events
 from fixit_lib.queueing.gather import gather_all
-from fixit_lib.queueing.storage import blobs
+from fixit_lib.queueing.storage import blobs, listings
 from fixit_lib.queueing.storage.account import Account
 from fixit_lib.queueing.storage.failover import Accounts, Progress
 
@@ -50,7 +50,7 @@ async def delete_everywhere(
     folder = folder_of(task_id, photo_id)
 
     async def delete_from(account: Account) -> None:
-        for name in await blobs.names(account, PHOTOS, folder):
+        for name in await listings.names(account, PHOTOS, folder):
             if photo_id is None or "/" not in name.removeprefix(folder):
                 await blobs.delete(account, PHOTOS, name)
 

@@ -86,6 +86,7 @@ def minutes_pass(wire, storage, monkeypatch):
     storage.queues.get_queue_client("fixits").send_message(others(1)[0], visibility_timeout=300)
     ahead, account = timedelta(), wire().accounts["primary"]
     monkeypatch.setattr(sightings, "now", lambda: now() + ahead)
+    monkeypatch.setattr(sightings, "_LOOKS", 1)
 
     async def advance(minutes, step=1):
         nonlocal ahead
@@ -106,20 +107,42 @@ async def test_a_lost_task_is_missing_on_a_busy_queue_once_a_lease_has_passed(
     assert await state(lost) == "Accepted"
     await minutes_pass(11)
     assert await state(lost) == "Accepted"
-    await minutes_pass(2)
+    await minutes_pass(4, step=2)
     assert [await state(lost), await state(keyed)] == ["Missing", "Missing"]
     assert await state(task_message()) == "Accepted"
 
 
-@pytest.mark.parametrize("doubt", ["backlog", "no timer"])
+async def test_a_lost_task_is_missing_once_the_timer_has_seen_the_whole_queue(
+    state, storage, minutes_pass
+):
+    lost, queue = task_message(), storage.queues.get_queue_client("fixits")
+    assert await state(lost) == "Accepted"
+    queue.clear_messages()
+    await minutes_pass(2)
+    queue.send_message(others(1)[0], visibility_timeout=300)
+    assert await state(lost) == "Missing"
+    storage.put("fixits-poison", *others(33))
+    assert await state(lost) == "Accepted"
+
+
+def test_the_timer_follows_a_backlog_that_moves_and_waits_out_each_lease():
+    start, flow, passed = now(), sightings._Flow(), {}
+    for minute in range(30, 60):
+        look = sightings._Look(*(start + timedelta(minutes=m) for m in (minute, minute - 5)))
+        flow = flow.after(look, has_seen_all=False)
+        passed[minute] = (flow.left_before - start) / timedelta(minutes=1)
+    assert passed[46] < 0
+    assert (passed[47], passed[59]) == (25, 37)
+
+
+@pytest.mark.parametrize("doubt", ["backlog", "one look"])
 async def test_time_proves_nothing_while_the_queue_is_not_seen_to_flow(
     state, storage, minutes_pass, doubt
 ):
     message = task_message()
-    await minutes_pass(2)
     assert await state(message) == "Accepted"
     storage.put("fixits", *others(1 if doubt == "backlog" else 0))
-    await minutes_pass(20, step=2 if doubt == "backlog" else 10)
+    await minutes_pass(40, step=10 if doubt == "backlog" else 40)
     assert await state(message) == "Accepted"
 
 
@@ -130,7 +153,7 @@ async def test_a_task_that_goes_round_again_is_not_missing(
     services, message = wire(), task_message(resends=3 if way == "replayed" else 0)
     await minutes_pass(2)
     await state(message)
-    await minutes_pass(14, step=2)
+    await minutes_pass(16, step=4)
     assert await state(message) == "Missing"
     worker = Worker(JOBS, services, services.accounts, "test")
     if way == "put off":

@@ -11,7 +11,7 @@ from fixit_lib.operations.monitor import monitor
 from fixit_lib.queueing import pruning, reports
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.observation import Observation
-from fixit_lib.queueing.storage import blobs
+from fixit_lib.queueing.storage import blobs, leases
 from tests.harness.desk import plant
 from tests.harness.samples import task_message
 from tests.harness.system import run_sql
@@ -86,3 +86,15 @@ async def test_the_ledger_is_pruned_only_while_the_database_is_awake(wire, sqlit
     rows = run_sql(sqlite, sa.select(follow_ups))
     assert {row.id for row in rows if row.seen_settled_at} == {fresh, due}
     assert len(rows) == 2
+
+
+async def test_a_record_that_an_operator_holds_does_not_fail_the_round(
+    wire, storage, round_after, logged
+):
+    account = wire().accounts["primary"]
+    for name in ("replayed/held", "replayed/other"):
+        await blobs.put(account, "poison", name, b"")
+    async with leases.leased(account, "poison", "replayed/held", 60):
+        await round_after(40)
+    assert storage.names("poison") == ["replayed/held"]
+    assert logged("monitor.failed") == []

@@ -3,7 +3,7 @@
 import hashlib
 
 from ..message import Delivery
-from ..storage import blobs
+from ..storage import blobs, listings
 from ..storage.account import Account
 from .archive import POISON
 from .record import Failure
@@ -25,7 +25,7 @@ async def retract(account: Account, delivery: Delivery) -> None:
 async def about(account: Account, poisoned: Delivery, most: int) -> list[tuple[str, Failure]]:
     """Notes on messages with this body, by blob name, the most often tried first."""
     found = []
-    for name in (await blobs.names(account, POISON, _folder(poisoned)))[:most]:
+    for name in await listings.names(account, POISON, _folder(poisoned), most):
         if blob := await blobs.get(account, POISON, name):
             found.append((name, Failure.model_validate_json(blob.data)))
     return sorted(found, key=lambda entry: entry[1].attempts or 0, reverse=True)

@@ -21,7 +21,7 @@ from . import archive, bodies, endings, foreign
 from .filters import Filter
 from .record import Event, PoisonRecord, RecordState
 from .selections import Member
-from .sweep import sweep
+from .sweep import sweep, unswept
 
 _REACH_SECONDS: Final = 8
 _OWN_BODY_KIB: Final = 48  # It leaves room for what a replay adds.
@@ -136,6 +136,10 @@ class PoisonRecords:
         if queue and not (has_records or self.missing or self.jobs.owner(queue)):
             await self.accounts_with(queue)
         return await foreign.uncollected(self.accounts, self.jobs, queue)
+
+    async def unswept(self) -> int:
+        """At most this many messages are not in the archive yet, since another sweep has them."""
+        return sum(await gather_all(unswept(account, self.jobs) for account in self.accounts))
 
     async def accounts_with(self, queue: str) -> list[Account]:
         if found := [each for each in self.accounts if await foreign.has_queue(each, queue)]:

@@ -6,7 +6,12 @@ from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from azure.core import MatchConditions
-from azure.core.exceptions import ResourceExistsError, ResourceModifiedError, ResourceNotFoundError
+from azure.core.exceptions import (
+    HttpResponseError,
+    ResourceExistsError,
+    ResourceModifiedError,
+    ResourceNotFoundError,
+)
 
 from .account import Account
 
@@ -66,9 +71,14 @@ async def get(account: Account, container: str, name: str) -> Blob | None:
 
 
 async def delete(account: Account, container: str, name: str, **options: Any) -> None:
+    """It leaves a blob that fails a condition, or that somebody else has leased."""
     async with account.within(with_blobs=True):
-        with suppress(ResourceNotFoundError, ResourceModifiedError):
+        try:
             await account.container(container).delete_blob(name, **options)
+        except HttpResponseError as error:
+            is_kept = getattr(error, "error_code", None) in ("ConditionNotMet", "LeaseIdMissing")
+            if not (is_kept or isinstance(error, ResourceNotFoundError)):
+                raise
 
 
 def unchanged(etag: str) -> dict[str, Any]:
@@ -109,11 +119,3 @@ async def documents(
         elif whole := await get(account, container, blob.name):
             found[blob.name] = whole.data
     return found, pages.continuation_token or None
-
-
-async def names(account: Account, container: str, prefix: str) -> list[str]:
-    async with account.within(with_blobs=True):
-        with suppress(ResourceNotFoundError):
-            listing = account.container(container).list_blob_names(name_starts_with=prefix)
-            return [name async for name in listing]
-    return []

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+BATCH: Final = 32  # The most that a peek or a receive gives.
+
 _NEVER_EXPIRE: Final = -1
-_BATCH: Final = 32
 _LEASE_SECONDS: Final = 30
 _PROBE_QUEUE: Final = "write-probe"
 
@@ -64,7 +65,7 @@ async def receive(account: Account, queue: str) -> list[Delivery]:
     async with account.within():
         with suppress(ResourceNotFoundError, StopAsyncIteration):
             pages = account.queue(queue).receive_messages(
-                messages_per_page=_BATCH, visibility_timeout=_LEASE_SECONDS
+                messages_per_page=BATCH, visibility_timeout=_LEASE_SECONDS
             )
             return [_delivery(account, queue, m) async for m in await anext(pages.by_page())]
     return []
@@ -73,7 +74,7 @@ async def receive(account: Account, queue: str) -> list[Delivery]:
 async def peek(account: Account, queue: str) -> list[Delivery]:
     async with account.within():
         with suppress(ResourceNotFoundError):
-            found = await account.queue(queue).peek_messages(_BATCH)
+            found = await account.queue(queue).peek_messages(BATCH)
             return [_delivery(account, queue, message) for message in found]
     return []
 

@@ -34,6 +34,7 @@ _Missing = Annotated[list[str], Field(description="Why an account's records are 
 _Uncollected = Annotated[
     list[Uncollected], Field(description="Left out until `fixit poison collect` has moved them")
 ]
+_Unswept = Annotated[int, Field(description="Left out since they are still on a poison queue")]
 
 
 class RecordQuery(Filter, Parameters, frozen=True):
@@ -49,6 +50,7 @@ class RecordPage(BaseModel):
     next_cursor: str | None
     missing: _Missing
     uncollected: _Uncollected
+    unswept: _Unswept
 
 
 class Summary(BaseModel):
@@ -58,6 +60,7 @@ class Summary(BaseModel):
     counted_at: datetime
     missing: _Missing
     uncollected: _Uncollected
+    unswept: _Unswept
 
 
 class Edit(BaseModel, extra="forbid"):
@@ -114,6 +117,7 @@ async def list_records(request: Request, query: Annotated[PageQuery, Query()]) -
         next_cursor=to_cursor(_POSITION, following) if following else None,
         missing=poison.gaps,
         uncollected=await poison.uncollected(query, has_records=bool(items or query.cursor)),
+        unswept=await poison.unswept(),
     )
 
 
@@ -131,6 +135,7 @@ async def count_by_cause(request: Request, query: Annotated[RecordQuery, Query()
         counted_at=found.counted_at,
         missing=poison.gaps,
         uncollected=await poison.uncollected(query, has_records=bool(causes)),
+        unswept=await poison.unswept(),
     )
 
 

@@ -54,5 +54,6 @@ async def _contents(request: Request, query: ListQuery, *, may_be_old: bool) -> 
         "rows": rows,
         "pages": {"size": size, "total": total},
         "gaps": poison.gaps,
+        "unswept": await poison.unswept(),
         "uncollected": await poison.uncollected(query, has_records=bool(found.count)),
     }
