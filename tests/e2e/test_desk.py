@@ -164,10 +164,10 @@ def test_a_command_that_could_do_nothing_does_not_end_as_if_all_were_well(system
     held = queue.send_message("junk", visibility_timeout=300)  # As an interrupted sweep leaves it.
     with system.start_fixit("poison", "list") as listing:
         _, warned = listing.communicate()
-    queue.delete_message(held)
     assert "still being swept: 1" in warned
     assert system.http.get("/api/poison", headers=OPERATOR).json()["unswept"] == 1
     assert "being moved here: 1" in system.http.get("/operations", headers=OPERATOR).text
+    queue.delete_message(held)
 
 
 def test_another_apps_poison_is_mentioned_until_it_is_collected(system):

@@ -150,8 +150,11 @@ async def export_records(request: Request, query: Annotated[RecordQuery, Query()
     records = await poison.matching(query, query.state)
     if query.queue and (waiting := await poison.uncollected(query, has_records=bool(records))):
         raise Conflict(f"{waiting[0]}: run `fixit poison collect {query.queue}` first")
-    text = await asyncio.to_thread("".join, (as_line(record) + "\n" for record in records))
-    return Response(text, media_type="application/jsonl")
+    lines = []
+    for record in records:
+        lines.append(as_line(record) + "\n")
+        await asyncio.sleep(0)  # A thread would hold the GIL for 5 ms at each step of a submit.
+    return Response("".join(lines), media_type="application/jsonl")
 
 
 @router.post("/replay", openapi_extra=bodies.documented(Replay))
