@@ -133,7 +133,7 @@ module workStorage 'modules/storage.bicep' = [
       name: account.name
       location: account.location
       sku: storageSku
-      containers: ['journal', 'photos', 'poison', 'receipts', 'sightings', 'status']
+      containers: ['erasures', 'journal', 'photos', 'poison', 'receipts', 'sightings', 'status']
       queues: concat(workQueues, map(workQueues, queue => '${queue}-poison'))
       principalId: identity.properties.principalId
       roles: ['Storage Blob Data Contributor', 'Storage Queue Data Contributor']

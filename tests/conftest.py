@@ -44,6 +44,18 @@ def storage(azurite):
         yield account
 
 
+@pytest.fixture(scope="session")
+def second_azurite(tmp_path_factory):
+    with Azurite(tmp_path_factory.mktemp("secondary")) as server:
+        yield server
+
+
+@pytest.fixture
+def secondary(second_azurite):
+    with emptied(second_azurite) as account:
+        yield account
+
+
 @pytest.fixture
 def cable(azurite, stack):
     """The way to storage, through proxies that a test can break."""

@@ -56,7 +56,7 @@ def recover(
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
-    """After a restore, put back the tasks stored since then, and repeat deletes. Safe to repeat."""
+    """After a restore, put back later tasks, and repeat deletes and erasures. Safe to repeat."""
     if since > now():
         raise typer.BadParameter(
             f"{since:%Y-%m-%d %H:%M} UTC is in the future", param_hint="--since"
@@ -92,7 +92,7 @@ def _print_recovery(result: recovery.Recovery, since: datetime, *, dry_run: bool
     say(f"{queued} {len(result.queued)} tasks that the database lacks. They send no notice.")
     if result.photos_queued:
         say(f"{queued} {len(result.photos_queued)} whose photo is not marked as ready.")
-    say(f"{deleted} {len(result.deleted)} deletes.")
+    say(f"{deleted} {len(result.deleted)} deletes and {result.erasures} erasures.")
     if result.queued and not dry_run:
         say("Workers store the tasks, unless they are paused. Then --dry-run finds 0.")
     say("Tasks come back as they were reported, with their ids and photos, and new numbers.")

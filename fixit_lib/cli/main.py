@@ -8,6 +8,7 @@ import typer
 from fixit_lib import __version__
 from fixit_lib.cli import db, pause, poison
 from fixit_lib.cli.dev import dev
+from fixit_lib.cli.erase import erase
 from fixit_lib.cli.jobs import jobs
 from fixit_lib.cli.smoke import smoke
 from fixit_lib.cli.status import status
@@ -22,6 +23,7 @@ app.command()(pause.pause)
 app.command()(pause.resume)
 app.command()(jobs)
 app.add_typer(poison.app, name="poison")
+app.command()(erase)
 app.command()(smoke)
 app.add_typer(db.app, name="db")
 

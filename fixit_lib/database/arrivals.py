@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 
 import sqlalchemy as sa
 
-from fixit_lib.database import catalog, follow_ups, people, sign_ins
+from fixit_lib.database import catalog, erasures, follow_ups, people, sign_ins
 from fixit_lib.database.people import Assignment, Directory
 from fixit_lib.database.tables import tasks, tombstones, update_of
 from fixit_lib.database.tasks import content_columns
@@ -45,6 +45,7 @@ class _Parties(NamedTuple):
 
 @dataclass
 class Arrival:
+    message: TaskMessage  # Without whoever has been erased since it was submitted.
     is_new: bool
     is_conflict: bool  # Its id belongs to other content.
     notices: list[NoticeMessage] = field(default_factory=list)  # Due, and not yet sent.
@@ -54,12 +55,13 @@ def store(
     connection: sa.Connection, messages: Sequence[TaskMessage], channels: Sequence[Channel]
 ) -> list[Arrival]:
     """One arrival for each message, in order."""
+    messages = erasures.applied(connection, messages)
     known, fresh, parties = _insert_missing(connection, messages)
     hashes = known | {message.task_id: message.content_hash for message in fresh}
     arrivals, seen = [], set(known)
     for message in messages:
         is_conflict = hashes[message.task_id] != message.content_hash
-        arrivals.append(Arrival(message.task_id not in seen, is_conflict))
+        arrivals.append(Arrival(message, message.task_id not in seen, is_conflict))
         seen.add(message.task_id)
 
     if channels:

@@ -5,9 +5,10 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from fixit_lib.database import digests, follow_ups, people, tables, tasks, timeline
+from fixit_lib.database import digests, erasures, follow_ups, people, tables, tasks, timeline
 from fixit_lib.database.inboxes import Inbox, database_time, within
 from fixit_lib.domain import notices
+from fixit_lib.domain.erasing.erasure import ERASED
 from fixit_lib.domain.messages import NoticeMessage
 from fixit_lib.domain.notices import News, Notice
 from fixit_lib.domain.people import Person
@@ -86,7 +87,10 @@ class _Turn:
         found = tasks.find(self.connection, message.task_id)
         task = found if isinstance(found, Task) else None
         number = task.seq if task else message.number or 0
-        news = News(message.kind, message.task_id, number, message.title)
+        title = message.title
+        if erasures.since(self.connection, message.submitted_at):  # It may have been theirs.
+            title = task.title if task and self._may_see(task) else ERASED
+        news = News(message.kind, message.task_id, number, title)
         if not self._is_worth_telling(news, task):
             if is_early:
                 raise TryLater("the notice that the task was closed may be on its way")

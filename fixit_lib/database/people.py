@@ -100,6 +100,10 @@ def by_keys(connection: sa.Connection, keys: Iterable[str]) -> dict[str, Person]
     return {row.name_key: Person(*row) for row in rows}
 
 
+def everybody(connection: sa.Connection) -> list[Person]:
+    return [Person(*row) for row in connection.execute(_PEOPLE)]
+
+
 def who_take_tasks(connection: sa.Connection, among: Iterable[str] | None = None) -> list[Person]:
     """Those who say so, and those who have not said but were given a task by somebody else."""
     key = people.c.name_key

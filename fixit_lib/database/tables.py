@@ -146,6 +146,7 @@ timeline = sa.Table(
     sa.PrimaryKeyConstraint("seq", name="pk_timeline"),
     sa.UniqueConstraint("id", name="uq_timeline_id"),
     sa.Index("ix_timeline_task", "task_id", "seq"),
+    sa.Index("ix_timeline_author", "author_key", "seq"),
 )
 
 # What a delete leaves, so that a repeated message can't bring the task back.
@@ -157,6 +158,18 @@ tombstones = sa.Table(
     sa.Column("number", sa.BigInteger()),
     sa.PrimaryKeyConstraint("id", name="pk_tombstones", mssql_clustered=False),
     sa.Index("ix_tombstones_number", "number"),
+)
+
+# What an erased person leaves, so that a queued message can't bring them back.
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    sa.Column("id", sa.Uuid()),
+    sa.Column("until", UtcTime(), nullable=False),
+    sa.Column("digests", sa.Unicode(), nullable=False),  # An `Erasure`, as JSON.
+    sa.Column("is_finished", sa.Boolean(), nullable=False),
+    sa.PrimaryKeyConstraint("id", name="pk_erasures", mssql_clustered=False),
+    sa.Index("ix_erasures_until", "until"),
 )
 
 # `domain.people.Person` explains the columns. Its `key` is `name_key` here.

@@ -28,6 +28,11 @@ def of_task(connection: sa.Connection, task_id: UUID) -> list[Entry]:
     return [_entry(row) for row in connection.execute(query)]
 
 
+def by_author(connection: sa.Connection, key: str, most: int) -> list[Entry]:
+    query = _ENTRIES.where(timeline.c.author_key == key).order_by(timeline.c.seq).limit(most)
+    return [_entry(row) for row in connection.execute(query)]
+
+
 def find(connection: sa.Connection, task_id: UUID, entry_id: UUID) -> Entry | None:
     query = _ENTRIES.where(timeline.c.id == entry_id, timeline.c.task_id == task_id)
     return next(map(_entry, connection.execute(query).all()), None)

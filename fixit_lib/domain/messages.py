@@ -43,6 +43,7 @@ NoticeKind = Literal[
     "digest",
     "code",
 ]
+_Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _Url = Annotated[str, storable(URL_UNITS)]
 # Transports and serializers add fields such as `$AzureWebJobsParentId`, `@odata.type` and `__type`.
 _METADATA = ("$", "@", "__")
@@ -80,7 +81,7 @@ class Upload(BaseModel, frozen=True, extra="forbid", defer_build=True):
     """A reference to a photo as it was submitted."""
 
     account: AccountName
-    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    sha256: _Hash
 
 
 class TaskMessage(Content, AboutTask, frozen=True):
@@ -92,6 +93,8 @@ class TaskMessage(Content, AboutTask, frozen=True):
     photo: Upload | None = None
     photo_url: _Url | None = None
     is_quiet: Annotated[bool, AddedIn(2)] = False  # Nobody is told of it, as after a restore.
+    # Set once a person is erased from it, so that it is still a repeat of what was submitted.
+    original_hash: Annotated[_Hash | None, AddedIn(2)] = None
 
     @classmethod
     def from_fields(cls, found: dict[str, Any], delivery: Delivery) -> Self:
@@ -126,6 +129,8 @@ class TaskMessage(Content, AboutTask, frozen=True):
     @property
     def content_hash(self) -> str:
         """What was submitted, without when or where: equal for every repeat, and only for those."""
+        if self.original_hash:
+            return self.original_hash
         photo = self.photo.sha256 if self.photo else None
         creator = name_key(self.created_by)
         content = [self.title, self.owner, self.notes, creator, self.is_done, photo, self.photo_url]

@@ -17,3 +17,4 @@ CONNECTIONS: Final[dict[AccountName, str]] = {
 PHOTOS: Final = "photos"
 RECEIPTS: Final = "receipts"
 JOURNAL: Final = "journal"
+ERASURES: Final = "erasures"

@@ -2,6 +2,7 @@
 
 from fixit_lib.jobs import clean_photo, remove_photo, send_notice, store_task
 from fixit_lib.queueing.job import Jobs
+from fixit_lib.storage import erasures
 
 JOBS = Jobs(
     store_task.JOB,
@@ -11,4 +12,5 @@ JOBS = Jobs(
     send_notice.BY_SMS,
     subject="task_id",
     labels=("title", "owner", "created_by"),
+    redactor=erasures.redactor,
 )

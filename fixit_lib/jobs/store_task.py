@@ -13,6 +13,7 @@ from fixit_lib.queueing.errors import BadMessage
 from fixit_lib.queueing.job import Job
 from fixit_lib.queueing.message import Delivery
 from fixit_lib.queueing.poison import endings
+from fixit_lib.storage import photos
 from fixit_lib.wiring import DATABASE, Services
 
 # How a replay ends that made no new row.
@@ -26,6 +27,9 @@ async def store_task(services: Services, message: TaskMessage) -> None:
         reason = f"task_id: {message.task_id} already belongs to a task with other content"
         raise BadMessage("id-conflict", reason)
     events.info("task.stored" if arrival.is_new else "task.repeated", task_id=message.task_id)
+    if message.photo and not arrival.message.photo:  # Its reporter has been erased.
+        await photos.delete_everywhere(services.accounts, message.task_id, message.task_id)
+    message = arrival.message
     await services.journal.add(message)
     # A repeat queues these too, in case the first delivery died here. Their jobs drop doubles.
     if message.photo:

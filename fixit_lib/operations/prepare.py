@@ -13,7 +13,15 @@ from fixit_lib.queueing.storage.account import Account
 from fixit_lib.settings import Settings
 from fixit_lib.wiring import Services
 
-CONTAINERS: Final = (names.PHOTOS, names.RECEIPTS, names.JOURNAL, POISON, SIGHTINGS, blobs.STATUS)
+CONTAINERS: Final = (
+    names.PHOTOS,
+    names.RECEIPTS,
+    names.JOURNAL,
+    names.ERASURES,
+    POISON,
+    SIGHTINGS,
+    blobs.STATUS,
+)
 
 
 async def prepare_storage(settings: Settings) -> None:

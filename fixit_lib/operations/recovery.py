@@ -11,6 +11,7 @@ from uuid import UUID
 from fixit_lib.database import standing
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.jobs import JOBS, store_task
+from fixit_lib.operations import erasing
 from fixit_lib.queueing import events, sightings
 from fixit_lib.queueing.errors import AppError, BadMessage
 from fixit_lib.queueing.gather import for_each, gather_all
@@ -31,6 +32,7 @@ class Recovery:
     photos_queued: set[UUID] = field(default_factory=set)
     deleted: set[UUID] = field(default_factory=set)
     present: set[UUID] = field(default_factory=set)
+    erasures: int = 0
     unreadable: list[str] = field(default_factory=list)  # Why, for each line that was left out.
 
 
@@ -79,6 +81,11 @@ async def recover(
                     await _queue(services, message)
         advance()
 
+    # First, so that workers know of them before any task comes back.
+    for erasure in await erasing.lost_since(services, since - _MARGIN):
+        result.erasures += 1
+        if not dry_run:
+            await erasing.repeat(services, erasure)
     await for_each((entry for entry in entries if entry.kind == "deleted"), read_deletes)
     await for_each((entry for entry in entries if entry.kind == "stored"), put_back)
     found = await run(partial(standing.of, ids=list(deletes)))

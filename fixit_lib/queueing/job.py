@@ -14,9 +14,12 @@ from uuid import UUID
 
 from .errors import BadMessage, NewerVersion
 from .message import Delivery, Message, NewerMessage
+from .poison.record import PoisonRecord
+from .storage.account import Account
 
 C = TypeVar("C")
 M = TypeVar("M", bound=Message)
+Redact = Callable[[PoisonRecord], PoisonRecord]
 
 # Azure's rule, with room for "-31-poison". A last part that is a number would name a shard.
 _QUEUE_NAME: Final = re.compile(r"(?=.{3,53}$)[a-z0-9]+(-[a-z0-9]+)*(?<!-poison)(?<!-pause)(?<!\d)")
@@ -68,14 +71,26 @@ class Job(Generic[C, M]):
         return [f"{self.queue}-{n}" if n else self.queue for n in range(self.queue_count(context))]
 
 
+async def _keep_all(account: Account) -> Redact:
+    return lambda record: record
+
+
 class Jobs(Generic[C]):
     """All of an app's jobs.
 
     `subject` is the field, a UUID in every message, that says what the message is about. Events
     and poison records carry it. `labels` are further fields that help a person know a record.
+    `redactor` gives the function that takes out of new poison records what must not be kept.
     """
 
-    def __init__(self, *jobs: Job[C, Any], subject: str, labels: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        *jobs: Job[C, Any],
+        subject: str,
+        labels: Sequence[str] = (),
+        redactor: Callable[[Account], Awaitable[Redact]] = _keep_all,
+    ) -> None:
+        self.redactor = redactor
         self.subject, self._labels, self._all = subject, labels, jobs
         self.queue_prefix = commonprefix([job.queue for job in jobs])  # noqa: RUF071
         self.first_on: dict[str, Job[C, Any]] = {}  # By queue.

@@ -144,6 +144,19 @@ async def resume(accounts: Accounts, names: Sequence[str], by: str) -> PauseResu
     return result
 
 
+async def redact(account: Account, queue: str, without: Callable[[str], str]) -> None:
+    """Rewrites who paused the queue and why. The pauses hold as before."""
+    found = await read(account, queue)
+    left = [
+        each.model_copy(
+            update={"by": without(each.by), "reason": each.reason and without(each.reason)}
+        )
+        for each in found
+    ]
+    if left != found:
+        await _write(account, queue, left)
+
+
 async def _write(account: Account, queue: str, pauses: list[Pause]) -> None:
     packed = base64.b64encode(_PAUSES.dump_json(pauses)).decode()
     await queues.set_metadata(account, f"{queue}-pause", {"pauses": packed})

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Final
 
 from . import events
@@ -27,7 +27,8 @@ class Rule:
     prefix: str
     kept: timedelta  # Since a blob was last written.
     is_needed: Callable[[str], Awaitable[bool]] = _never  # Asked of each blob that is older.
-    is_oldest_first: bool = False  # Names sort by time, so the oldest are on the first page.
+    # If names start with a time, that counts instead, and the oldest are on the first page.
+    time_in_name: Callable[[str], datetime] | None = None
 
 
 async def prune(account: Account, rules: Sequence[Rule], seconds: float) -> None:
@@ -47,7 +48,7 @@ async def prune(account: Account, rules: Sequence[Rule], seconds: float) -> None
                 events.info("storage.pruned", account=account.name, folder=folder, count=count)
             if not (count and marker and clock() < stop_at):
                 break
-        if marker and not rule.is_oldest_first:
+        if marker and not rule.time_in_name:
             after[folder] = marker
 
     await gather_all(map(follow, rules))
@@ -60,7 +61,8 @@ async def _prune_page(account: Account, rule: Rule, marker: str | None) -> tuple
     deleted = []
 
     async def delete(entry: listings.Entry) -> None:
-        if entry.written_at < now() - rule.kept and not await rule.is_needed(entry.name):
+        time = rule.time_in_name(entry.name) if rule.time_in_name else entry.written_at
+        if time < now() - rule.kept and not await rule.is_needed(entry.name):
             await blobs.delete(account, rule.container, entry.name, **blobs.unchanged(entry.etag))
             deleted.append(entry)
 

@@ -1,6 +1,7 @@
 """Calls a job's handler behind the circuit breakers, and works out whose fault a failure is."""
 
 import asyncio
+import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -135,11 +136,11 @@ class Runner(Generic[C]):
         return self.breakers[name]
 
     def _recipient(self, job: Job[C, Any], message: Message | str, dependency: str) -> str:
-        """A body that a bug kept from being decoded stands for itself."""
+        """Workers publish it, so a name or a body that could not be decoded is given as a hash."""
         if isinstance(message, str):
-            return message
+            return _hashed(message)
         if job.recipient and dependency != job.name:
-            return job.recipient(message)
+            return _hashed(job.recipient(message))
         return str(self._jobs.about(message)[self._jobs.subject])
 
     async def _restore_doubts(self) -> None:
@@ -151,6 +152,10 @@ class Runner(Generic[C]):
 
         self._restoring = self._restoring or asyncio.create_task(restore())
         await asyncio.shield(self._restoring)
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _others_since_last_failure(breaker: Breaker, past: PastFailures) -> Others:

@@ -5,7 +5,7 @@ An entry is one blob, named `<day>/<time>-<random>.<kind>`, with one line of JSO
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Final, Literal
@@ -32,7 +32,7 @@ class Entry:
 
     @property
     def at(self) -> datetime:
-        return datetime.strptime(self.name.rpartition("-")[0], _DAY + _TIME).replace(tzinfo=UTC)
+        return time_in(self.name)
 
     @property
     def kind(self) -> str:
@@ -42,6 +42,22 @@ class Entry:
     async def lines(self) -> list[str]:
         blob = await blobs.get(self.account, JOURNAL, self.name)
         return blob.data.decode().split("\n") if blob else []
+
+    async def rewrite(self, change: Callable[[str], Awaitable[str]]) -> None:
+        """Changes each line. If somebody else rewrites the entry meanwhile, it starts again."""
+        while blob := await blobs.get(self.account, JOURNAL, self.name):
+            data = "\n".join(
+                [await change(each) for each in blob.data.decode().split("\n")]
+            ).encode()
+            condition = blobs.unchanged(blob.etag)
+            if data == blob.data or await blobs.put(
+                self.account, JOURNAL, self.name, data, **condition
+            ):
+                return
+
+
+def time_in(name: str) -> datetime:
+    return datetime.strptime(name.rpartition("-")[0], _DAY + _TIME).replace(tzinfo=UTC)
 
 
 async def note_stored(accounts: Accounts, messages: Sequence[TaskMessage]) -> list[None]:

@@ -24,6 +24,12 @@ async def claim(account: Account, message: TaskMessage, *, replace: bool = False
     return await blobs.put(account, RECEIPTS, name, content, metadata=who)  # This renews its time.
 
 
+async def forget_creator(account: Account, task_id: UUID) -> None:
+    receipt = await blobs.get(account, RECEIPTS, str(task_id))
+    if receipt and receipt.metadata:
+        await blobs.put(account, RECEIPTS, str(task_id), receipt.data)
+
+
 async def last_claimed_at(account: Account, task_id: UUID) -> datetime | None:
     found, _ = await listings.entries(account, RECEIPTS, str(task_id), None, 1)
     return found[0].written_at if found else None

@@ -6,22 +6,9 @@ from collections import Counter
 
 import pytest
 
-from tests.harness.azurite import Azurite
 from tests.harness.proxy import Cable
 from tests.harness.samples import is_near, photo
-from tests.harness.system import BRISK, OPERATOR, as_user, emptied, eventually
-
-
-@pytest.fixture(scope="module")
-def second_azurite(tmp_path_factory):
-    with Azurite(tmp_path_factory.mktemp("secondary")) as server:
-        yield server
-
-
-@pytest.fixture
-def secondary(second_azurite):
-    with emptied(second_azurite) as account:
-        yield account
+from tests.harness.system import BRISK, OPERATOR, as_user, eventually
 
 
 @pytest.fixture

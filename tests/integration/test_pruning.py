@@ -32,7 +32,7 @@ async def test_each_kind_of_blob_goes_after_its_stated_time(wire, storage, round
     storage.put("fixits-poison", failed.encode())
     days_kept = {
         "poison/desk/runs/a": 1,
-        "journal/2026-01-01/000000-a.stored": 8,
+        f"journal/{now():%Y-%m-%d/%H%M%S}-a.stored": 8,
         "poison/failures/fixits/a/b": 14,
         "poison/replayed/a": 30,
         "poison/discarded/a": 30,

@@ -5,7 +5,7 @@ a lease. It moves by a write and then a delete, so a crash can leave it in two s
 then counts.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Final, get_args
@@ -47,9 +47,11 @@ class Held:
 
 
 @asynccontextmanager
-async def holding(account: Account, id_: str) -> AsyncIterator[Held | None]:
+async def holding(
+    account: Account, id_: str, states: Sequence[RecordState] = SEARCH_ORDER
+) -> AsyncIterator[Held | None]:
     """The record in whichever state it is, once others have finished with it."""
-    for state in SEARCH_ORDER:
+    for state in states:
         async with leases.leased(account, POISON, f"{state}/{id_}", _LEASE_SECONDS) as blob:
             if blob:
                 yield Held(PoisonRecord.read(blob.data), blob)

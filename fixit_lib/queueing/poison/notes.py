@@ -1,12 +1,15 @@
 """Notes on why a message failed. They are filed by its body, since only that reaches poison."""
 
 import hashlib
+from typing import Final
 
 from ..message import Delivery
 from ..storage import blobs, listings
 from ..storage.account import Account
 from .archive import POISON
 from .record import Failure
+
+FOLDER: Final = "failures/"
 
 
 async def write(account: Account, delivery: Delivery, failure: Failure) -> None:
@@ -36,7 +39,7 @@ async def forget(account: Account, name: str) -> None:
 
 
 def _folder(delivery: Delivery) -> str:
-    return f"failures/{delivery.source_queue}/{_digest(delivery.body)}/"
+    return f"{FOLDER}{delivery.source_queue}/{_digest(delivery.body)}/"
 
 
 def _name(delivery: Delivery) -> str:

@@ -31,7 +31,7 @@ class Event(BaseModel, frozen=True, extra="allow", defer_build=True):
 
     kind: str = Field(
         description="`failed`, `edited`, `replayed`, `refused` (a replay that would have failed, "
-        "and was not sent), `ended`, `discarded` or `restored`"
+        "and was not sent), `ended`, `discarded`, `restored` or `erased`"
     )
     at: datetime | None = None
     by: str | None = None

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Final
 
 from ..pruning import Rule
-from . import endings
+from . import endings, notes
 from .archive import DESK, POISON
 
 _SETTLED: Final = timedelta(days=30)
@@ -13,6 +13,6 @@ RULES: Final = (
     Rule(POISON, "replayed/", _SETTLED),
     Rule(POISON, "discarded/", _SETTLED),
     Rule(POISON, endings.FOLDER, _SETTLED + timedelta(days=1)),  # A marker outlasts its record.
-    Rule(POISON, "failures/", timedelta(days=14)),  # A poison message expires in 7.
+    Rule(POISON, notes.FOLDER, timedelta(days=14)),  # A poison message expires in 7.
     Rule(POISON, DESK, timedelta(days=1)),
 )

@@ -11,6 +11,8 @@ from .archive import DESK, POISON
 from .records import PoisonRecords
 from .runs import Run
 
+FOLDER: Final = f"{DESK}runs/"
+
 _LEASE_SECONDS: Final = 60
 
 
@@ -39,4 +41,4 @@ async def opened(poison: PoisonRecords, run_id: str) -> AsyncIterator[Run]:
 
 
 def _name(run_id: str) -> str:
-    return f"{DESK}runs/{run_id}"
+    return FOLDER + run_id

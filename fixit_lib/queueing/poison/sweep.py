@@ -14,7 +14,7 @@ from typing import Any, Final
 from .. import events, sightings
 from ..errors import BadMessage, Unavailable
 from ..gather import gather_all
-from ..job import Jobs
+from ..job import Jobs, Redact
 from ..message import POISON_SUFFIX, Delivery
 from ..storage import queues
 from ..storage.account import Account
@@ -87,15 +87,16 @@ class _Sweeper:
             alike = defaultdict[str, list[Delivery]](list)
             for delivery in batch:
                 alike[delivery.body].append(delivery)
-            await gather_all(map(self._archive_alike, alike.values()))
+            redact = await self.jobs.redactor(self.account)
+            await gather_all(self._archive_alike(group, redact) for group in alike.values())
 
-    async def _archive_alike(self, group: list[Delivery]) -> None:
+    async def _archive_alike(self, group: list[Delivery], redact: Redact) -> None:
         """Several messages can have the same body. Each takes one of the notes on that body."""
         found = await notes.about(self.account, group[0], most=len(group))
 
         async def settle(delivery: Delivery, note: tuple[str, Failure] | None) -> None:
             if failure := note[1] if note else await self._diagnose(delivery):
-                await self._record(delivery, failure)
+                await self._record(delivery, failure, redact)
             await queues.delete(self.account, delivery)
             if note:
                 await notes.forget(self.account, note[0])
@@ -121,11 +122,11 @@ class _Sweeper:
         events.warning("poison.resent", **self.jobs.about(message), resends=again.resends)
         return None
 
-    async def _record(self, delivery: Delivery, failure: Failure) -> None:
+    async def _record(self, delivery: Delivery, failure: Failure, redact: Redact) -> None:
         jobs = self.jobs
         labels = jobs.legible(delivery.source_queue, delivery.body)
         subject = labels[jobs.subject] or jobs.about(failure)[jobs.subject]
-        record = new_record(failure, delivery, subject, **labels | {jobs.subject: subject})
+        record = redact(new_record(failure, delivery, subject, **labels | {jobs.subject: subject}))
         facts = {**jobs.about(record), "cause": record.cause}
         if earlier := await self._replayed_record(record):
             async with archive.holding(*earlier) as held:

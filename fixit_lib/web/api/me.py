@@ -32,6 +32,11 @@ class NoticeSettings(BaseModel):
     email: AddressView
     sms: AddressView
 
+    @classmethod
+    def of(cls, account: contacts.Account) -> "NoticeSettings":
+        preferences = {name: getattr(account.person, name) for name in Preferences.model_fields}
+        return cls.model_validate({**preferences, **account.addresses})
+
 
 @router.get("")
 async def get_my_addresses(request: Request, caller: User) -> Addresses:
@@ -53,9 +58,7 @@ async def set_my_addresses(request: Request, caller: User) -> Addresses:
 @router.get("/notices")
 async def get_my_notice_settings(request: Request, caller: User) -> NoticeSettings:
     """The caller's preferences, and how each of their addresses stands."""
-    account = await contacts.own(services_of(request), caller)
-    preferences = {name: getattr(account.person, name) for name in Preferences.model_fields}
-    return NoticeSettings.model_validate({**preferences, **account.addresses})
+    return NoticeSettings.of(await contacts.own(services_of(request), caller))
 
 
 @router.patch("/notices", openapi_extra=bodies.documented(Preferences))

@@ -1,0 +1,67 @@
+"""`fixit erase`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated, Final
+
+import typer
+
+from fixit_lib.cli.environment import load_settings, operator_name
+from fixit_lib.cli.terminal import console, say, table
+from fixit_lib.domain import fields
+from fixit_lib.operations import erasing
+from fixit_lib.operations.erasing import Findings
+from fixit_lib.queueing.errors import AppError
+from fixit_lib.wiring import Services
+
+_MOST_NUMBERS: Final = 30
+
+
+def erase(
+    name: Annotated[str, typer.Argument(help="Their sign-in name, address or Entra object id.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")] = False,
+) -> None:
+    """Remove a person's name, addresses, text and photos for good. Their tasks stay, anonymous."""
+    typed = fields.check(erasing.Order, {"name": name}).name
+    if dry_run or not yes:
+        _print(_run(partial(erasing.preview, typed=typed)))
+        if dry_run:
+            return say("Nothing was changed.")
+        typer.confirm("Erase this for good? It can't be undone.", abort=True)
+    findings = _run(partial(erasing.erase, typed=typed, by=operator_name()))
+    if yes:
+        _print(findings)
+    if findings.is_empty and not findings.erased_at:
+        raise AppError("nothing was found, so check the spelling. Queued work will be erased")
+    return say("Erased. Work that is still queued loses them when a worker takes it.")
+
+
+def _run(action: Callable[..., Awaitable[Findings]]) -> Findings:
+    async def run() -> Findings:
+        async with Services(load_settings()) as services:
+            with console(stderr=True).status("") as status:
+                return await action(services, on_progress=status.update)
+
+    return asyncio.run(run())
+
+
+def _print(findings: Findings) -> None:
+    numbers = [f"#{number}" for number in findings.mentioned_in[:_MOST_NUMBERS]]
+    if more := len(findings.mentioned_in) - len(numbers):
+        numbers.append(f"and {more} more")
+    rows = {
+        "Person": findings.name or "nobody who has used Fix It has this name",
+        "Erased before": findings.erased_at,
+        "Removed wherever it stands": ", ".join(findings.spellings),
+        "Tasks that they reported": findings.tasks_reported,
+        "Tasks that they own": findings.tasks_owned,
+        "Comments and changes": findings.comments_and_changes,
+        "Photos": findings.photos,
+        "Other tasks that name them": " ".join(numbers) or 0,
+        "Places and categories": findings.places_and_categories,
+        "Poison records": findings.poison_records,
+        "Lines in the journal": findings.journal_lines,
+    }
+    console().print(table(["", ""], (row for row in rows.items() if row[1] is not None)))

@@ -1,0 +1,167 @@
+"""Whom a name stands for in an erasure, and the erasures that the database has recorded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Final
+from uuid import UUID, uuid4
+
+import sqlalchemy as sa
+
+from fixit_lib.database import people, tables
+from fixit_lib.database.inboxes import database_time
+from fixit_lib.database.tables import erasures, inboxes, tasks, timeline, update_of
+from fixit_lib.domain.addresses import address_in, visible
+from fixit_lib.domain.erasing.erasure import ERASED, Erasure
+from fixit_lib.domain.erasing.history import Subject
+from fixit_lib.domain.messages import TaskMessage
+from fixit_lib.domain.people import Person
+from fixit_lib.domain.spelling import name_digest, reference_digest
+from fixit_lib.queueing.errors import Conflict
+
+# All erased people are filed under this one, who has lost their name and so is never offered.
+_STAND_IN: Final = {"name_key": ERASED, "name": ERASED, "object_id": UUID(int=0)}
+_SINCE: Final = sa.select(erasures.c.digests).where(erasures.c.until >= sa.bindparam("time"))
+
+
+@dataclass(frozen=True)
+class Identified:
+    erasure: Erasure  # Not recorded yet.
+    name: str | None  # None if nobody who has used Fix It fits.
+    spellings: list[str]
+    erased_at: datetime | None  # If this name has been erased before.
+
+
+def identify(connection: sa.Connection, typed: str) -> Identified:
+    """It goes on with an erasure of that name that was cut short."""
+    everybody = _everybody(connection)
+    found = _meant(everybody, typed)
+    keys = [person.key for person in found]
+    # A name or an address that somebody else has too stays, unless they sign in with it.
+    shared = {digest for each in everybody if each not in found for digest in _digests(each)}
+    shared -= {name_digest(person.name) for person in found if person.has_name}
+    given = [text for person in found for text in _texts(person)] or [address_in(visible(typed))]
+    spellings = {name_digest(each): each for each in (*_recorded(connection, keys), *given)}
+    own = sorted(text for digest, text in spellings.items() if digest not in shared)
+
+    time = database_time(connection)
+    erasure, erased_at = Erasure(id=uuid4(), until=time), None
+    for row in connection.execute(sa.select(erasures).order_by(erasures.c.until)).all():
+        if (earlier := Erasure.model_validate_json(row.digests)).is_person(typed, _as_id(typed)):
+            if row.is_finished:
+                erased_at = earlier.until
+            else:
+                erasure = earlier.model_copy(update={"until": time})
+    erasure = erasure.including(
+        object_ids=filter(None, [_as_id(typed), *(person.object_id for person in found)]),
+        keys=keys,
+        spellings=own,
+        digests={person.email_match for person in found if person.email_match} - shared,
+    )
+    return Identified(erasure, found[0].name if found else None, own, erased_at)
+
+
+def subject_of(connection: sa.Connection, erasure: Erasure) -> Subject:
+    others = (each for each in _everybody(connection) if not _is_erased(erasure, each))
+    return Subject(erasure, frozenset({ERASED, *(person.key for person in others)}))
+
+
+def begin(connection: sa.Connection, erasure: Erasure) -> Erasure:
+    """Records it, and forgets the person's addresses. Returns it with the keys that they had."""
+    keys = [person.key for person in _everybody(connection) if _is_erased(erasure, person)]
+    erasure = erasure.including(keys=keys)
+    for key in keys:
+        people.forget(connection, key)
+        for table in (inboxes, tables.held_notices):
+            connection.execute(table.delete().where(table.c.person_key == key))
+    people.forget(connection, ERASED)
+    connection.execute(tables.people.insert().values(is_chosen=False, **_STAND_IN))
+    connection.execute(erasures.delete().where(erasures.c.id == erasure.id))
+    row = {"id": erasure.id, "until": erasure.until, "digests": erasure.model_dump_json()}
+    connection.execute(erasures.insert().values(is_finished=False, **row))
+    return erasure
+
+
+def finish(connection: sa.Connection, erasure: Erasure) -> None:
+    begin(connection, erasure)  # A page that they left open may have signed them in again.
+    connection.execute(update_of(erasures, is_finished=True).where(erasures.c.id == erasure.id))
+
+
+def finished_ids(connection: sa.Connection) -> set[UUID]:
+    query = sa.select(erasures.c.id).where(erasures.c.is_finished == sa.true())
+    return set(connection.scalars(query))
+
+
+def since(connection: sa.Connection, time: datetime) -> list[Erasure]:
+    """Those that apply to a message of that time."""
+    return [
+        Erasure.model_validate_json(each) for each in connection.scalars(_SINCE, {"time": time})
+    ]
+
+
+def applied(connection: sa.Connection, messages: Sequence[TaskMessage]) -> list[TaskMessage]:
+    """The messages, without whoever was erased while they were queued."""
+    found = since(connection, min(message.submitted_at for message in messages))
+
+    def anonymous(message: TaskMessage) -> TaskMessage:
+        for erasure in found:
+            if message.submitted_at <= erasure.until:
+                message = erasure.applied_to(message)
+        return message
+
+    return list(map(anonymous, messages))
+
+
+def _everybody(connection: sa.Connection) -> list[Person]:
+    return [person for person in people.everybody(connection) if person.key != ERASED]
+
+
+def _is_erased(erasure: Erasure, person: Person) -> bool:
+    return erasure.is_person(person.name if person.has_name else None, person.object_id)
+
+
+def _meant(everybody: list[Person], typed: str) -> list[Person]:
+    """One person. Release 1 may have left several rows for them."""
+    digest = reference_digest(typed)
+    if found := [each for each in everybody if each.object_id and each.object_id == _as_id(typed)]:
+        return found
+    named = [person for person in everybody if name_digest(person.name) == digest]
+    if found := [person for person in named if person.has_name]:
+        return found
+    if len(found := [each for each in everybody if digest in _digests(each)]) > 1 or named:
+        choices = (f"{p.name} ({p.object_id})" if p.object_id else p.name for p in found + named)
+        raise Conflict(
+            f"this may mean {', '.join(choices)}: give the sign-in name that the person has now, "
+            "or their object id"
+        )
+    return found
+
+
+def _texts(person: Person) -> list[str]:
+    return [text for text in (person.name, person.full_name, person.email, person.phone) if text]
+
+
+def _digests(person: Person) -> set[str]:
+    """Of what stands for the person now."""
+    lost = set() if person.has_name else {name_digest(person.name)}
+    return {*map(name_digest, _texts(person)), *filter(None, [person.email_match])} - lost
+
+
+def _recorded(connection: sa.Connection, keys: list[str]) -> list[str]:
+    """The names that they had before, and the addresses that never were or no longer are in use."""
+    columns = (
+        (tasks.c.created_by, tasks.c.creator_key),
+        (tasks.c.owner, tasks.c.owner_key),
+        (timeline.c.author, timeline.c.author_key),
+        (inboxes.c.unconfirmed_address, inboxes.c.person_key),
+        (inboxes.c.refused_address, inboxes.c.person_key),
+    )
+    queries = (sa.select(text).where(key.in_(keys)).distinct() for text, key in columns)
+    return [address_in(text) for query in queries for text in connection.scalars(query) if text]
+
+
+def _as_id(typed: str) -> UUID | None:
+    try:
+        return UUID(typed.strip())
+    except ValueError:
+        return None

@@ -1,0 +1,67 @@
+"""/api/me/data and /api/erase"""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, Field
+
+from fixit_lib.actions import own_data
+from fixit_lib.domain.tasks import Caller
+from fixit_lib.operations import erasing
+from fixit_lib.web import bodies, problems
+from fixit_lib.web.api.me import NoticeSettings
+from fixit_lib.web.api.views import StoredTask, TimelineEntry
+from fixit_lib.web.callers import User, require_operator, services_of
+
+router = APIRouter(tags=["Privacy"])
+
+
+class OwnEntry(TimelineEntry):
+    task_id: UUID
+
+
+class OwnData(BaseModel):
+    name: str
+    full_name: str | None
+    object_id: UUID | None = Field(description="In Entra")
+    notices: NoticeSettings
+    tasks_reported: list[StoredTask]
+    tasks_owned: list[StoredTask]
+    comments_and_changes: list[OwnEntry]
+
+
+@router.get("/me/data")
+async def download_my_data(request: Request, response: Response, caller: User) -> OwnData:
+    """All that is stored of the caller. Photos are given by their URLs."""
+    data = await own_data.read(services_of(request), caller)
+    person = data.account.person
+    response.headers["Content-Disposition"] = 'attachment; filename="my-fix-it-data.json"'
+    return OwnData(
+        name=person.name,
+        full_name=person.full_name,
+        object_id=person.object_id,
+        notices=NoticeSettings.of(data.account),
+        tasks_reported=list(map(StoredTask.of, data.reported)),
+        tasks_owned=list(map(StoredTask.of, data.owned)),
+        comments_and_changes=[
+            OwnEntry(task_id=entry.task_id, **dict(TimelineEntry.of(entry)))
+            for entry in data.entries
+        ],
+    )
+
+
+@router.post(
+    "/erase", responses=problems.documented(409), openapi_extra=bodies.documented(erasing.Order)
+)
+async def erase_a_person(
+    request: Request, operator: Annotated[Caller, Depends(require_operator)]
+) -> erasing.Findings:
+    """Shows what would go. With `confirm`, removes it for good, in 15 s or more. For operators."""
+    return await carry_out(request, await bodies.model(request, erasing.Order), operator)
+
+
+async def carry_out(request: Request, order: erasing.Order, operator: Caller) -> erasing.Findings:
+    if order.confirm:
+        return await erasing.erase(services_of(request), order.name, operator.name)
+    return await erasing.preview(services_of(request), order.name)
