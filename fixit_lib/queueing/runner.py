@@ -1,7 +1,6 @@
 """Calls a job's handler behind the circuit breakers, and works out whose fault a failure is."""
 
 import asyncio
-import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -136,11 +135,11 @@ class Runner(Generic[C]):
         return self.breakers[name]
 
     def _recipient(self, job: Job[C, Any], message: Message | str, dependency: str) -> str:
-        """Workers publish it, so a name or a body that could not be decoded is given as a hash."""
+        """A body that a bug kept from being decoded stands for itself."""
         if isinstance(message, str):
-            return _hashed(message)
+            return message
         if job.recipient and dependency != job.name:
-            return _hashed(job.recipient(message))
+            return job.recipient(message)
         return str(self._jobs.about(message)[self._jobs.subject])
 
     async def _restore_doubts(self) -> None:
@@ -152,10 +151,6 @@ class Runner(Generic[C]):
 
         self._restoring = self._restoring or asyncio.create_task(restore())
         await asyncio.shield(self._restoring)
-
-
-def _hashed(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _others_since_last_failure(breaker: Breaker, past: PastFailures) -> Others:
