@@ -49,9 +49,12 @@ def once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 def check(model: type[M], fields: Mapping[str, Any]) -> M:
     """Validate, taking `Title` for `title` and `isDone` for `is_done`."""
     known = _spellings(model)
-    named = once_each((known.get(_folded(name)) or shown(name), v) for name, v in fields.items())
+    if not fields.keys() <= {*known.values()}:
+        fields = once_each(
+            (known.get(_folded(name)) or shown(name), v) for name, v in fields.items()
+        )
     try:
-        return model.model_validate(named)
+        return model.model_validate(fields)
     except ValidationError as invalid:
         raise Invalid(causes(invalid.errors())) from None
 

@@ -6,6 +6,7 @@ Rows hold these digests, so the rules may change only together with a refill of 
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Final
 
 from fixit_lib.domain.addresses import address_in, visible
@@ -22,6 +23,7 @@ def name_digest(name: str) -> str:
     return _digest(unicodedata.normalize("NFKC", _plain(name).casefold()))
 
 
+@lru_cache(maxsize=4096)  # A few owners have most of the tasks.
 def reference_digest(typed: str) -> str:
     """Of the name or address that a text refers to, as `Bruno <bruno@example.com>;` does."""
     return name_digest(address_in(_plain(typed).replace("\u201c", '"').replace("\u201d", '"')))

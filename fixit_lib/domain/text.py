@@ -40,6 +40,8 @@ def name_key(name: str) -> str:
 
 def search_key(text: str) -> str:
     """Text in plain letters, so that `lampada` finds `Lâmpada`, and `2o` finds `2º` and `2°`."""
+    if text.isascii():
+        return text.lower()
     return _without_case_or_accents(unicodedata.normalize("NFKD", text)).replace("°", "o")
 
 

@@ -96,9 +96,8 @@ class Message(BaseModel, frozen=True, extra="forbid", defer_build=True):
     @property
     def additions(self) -> dict[str, Any]:
         """The fields that were added after version 1 and are in use."""
-        fields = type(self).model_fields
-        values = ((name, getattr(self, name)) for name in added_fields(type(self)))
-        return {name: value for name, value in values if value != fields[name].default}
+        values, defaults = self.__dict__, _defaults_of_added(type(self))
+        return {name: values[name] for name, default in defaults if values[name] != default}
 
     def needed_version(self) -> int:
         """The first version that can carry it. Override it if an old field takes a new value."""
@@ -107,7 +106,9 @@ class Message(BaseModel, frozen=True, extra="forbid", defer_build=True):
     def encode(self) -> str:
         added, used, version = added_fields(type(self)), self.additions, self.needed_version()
         message = self if version == self.version else self.model_copy(update={"version": version})
-        nulls = {name for name, value in self if value is None and name not in used}
+        nulls = {
+            name for name, value in self.__dict__.items() if value is None and name not in used
+        }
         return _for_xml(message.model_dump_json(exclude=nulls | (added.keys() - used.keys())))
 
 
@@ -131,6 +132,11 @@ def added_fields(kind: type[BaseModel]) -> dict[str, int]:
         for mark in field.metadata
         if isinstance(mark, AddedIn)
     }
+
+
+@cache
+def _defaults_of_added(kind: type[BaseModel]) -> list[tuple[str, object]]:
+    return [(name, kind.model_fields[name].default) for name in added_fields(kind)]
 
 
 def _for_xml(text: str) -> str:
