@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationErr
 
 from fixit_lib.domain import names
 from fixit_lib.domain.errors import BadSettings
-from fixit_lib.domain.names import Channel
+from fixit_lib.domain.names import Channel, Receiver
 from fixit_lib.queueing.message import AccountName
 from fixit_lib.queueing.storage.account import Connection, Endpoints
 
@@ -31,10 +31,15 @@ class Settings(BaseModel, frozen=True):
 
     smtp_url: SecretStr | None = Field(None, alias="FIXIT_SMTP_URL")
     mail_from: str | None = Field(None, alias="FIXIT_MAIL_FROM")
+    graph_mailbox: str | None = Field(None, alias="FIXIT_GRAPH_MAILBOX")
+    graph_url: str = Field("https://graph.microsoft.com", alias="FIXIT_GRAPH_URL")
     twilio_account_sid: str | None = Field(None, alias="FIXIT_TWILIO_ACCOUNT_SID")
     twilio_auth_token: SecretStr | None = Field(None, alias="FIXIT_TWILIO_AUTH_TOKEN")
     twilio_url: str = Field("https://api.twilio.com", alias="FIXIT_TWILIO_URL")
     sms_from: str | None = Field(None, alias="FIXIT_SMS_FROM")
+    webhook_url: SecretStr | None = Field(None, alias="FIXIT_WEBHOOK_URL")
+    webhook_secret: SecretStr | None = Field(None, alias="FIXIT_WEBHOOK_SECRET")
+    teams_url: SecretStr | None = Field(None, alias="FIXIT_TEAMS_URL")
 
     # The platform or the local host sets these.
     platform_auth: Annotated[str, _lowered] = Field("", alias="WEBSITE_AUTH_ENABLED")
@@ -51,8 +56,16 @@ class Settings(BaseModel, frozen=True):
 
     @property
     def channels(self) -> list[Channel]:
-        configured: dict[Channel, object] = {"email": self.smtp_url, "sms": self.twilio_account_sid}
+        configured: dict[Channel, object] = {
+            "email": self.graph_mailbox or self.smtp_url,
+            "sms": self.twilio_account_sid,
+        }
         return [channel for channel, setting in configured.items() if setting]
+
+    @property
+    def receivers(self) -> list[Receiver]:
+        urls: dict[Receiver, object] = {"webhook": self.webhook_url, "teams": self.teams_url}
+        return [receiver for receiver, url in urls.items() if url]
 
     @property
     def lacks_sign_in(self) -> bool:

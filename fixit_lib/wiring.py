@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Final, Self
 
+import sqlalchemy as sa
+
 from fixit_lib import credentials
-from fixit_lib.database import arrivals
+from fixit_lib.database import announcements, arrivals
 from fixit_lib.database.connection import REQUEST_CONNECTIONS, WORKER_CONNECTIONS, Database
 from fixit_lib.domain import names
 from fixit_lib.domain.messages import TaskMessage
@@ -57,8 +59,12 @@ class Services:
         await self.accounts.close()
 
     async def _store(self, messages: Sequence[TaskMessage]) -> list[arrivals.Arrival]:
-        query = partial(arrivals.store, messages=messages, channels=self.settings.channels)
-        return await self.worker_database.run(query)
+        def store(connection: sa.Connection) -> list[arrivals.Arrival]:
+            stored = arrivals.store(connection, messages, self.settings.channels)
+            announcements.make_due(connection, messages, stored, self.settings.receivers)
+            return stored
+
+        return await self.worker_database.run(store)
 
 
 DATABASE: Final = Dependency[Services](

@@ -10,8 +10,9 @@ from uuid import UUID, uuid4, uuid5
 
 import sqlalchemy as sa
 
-from fixit_lib.actions import follow_up, lookup, notify, uploads
-from fixit_lib.actions.edit import OUTDATED, on_latest
+from fixit_lib.actions import history, lookup, notify, uploads
+from fixit_lib.actions.edit import on_latest
+from fixit_lib.actions.history import OUTDATED
 from fixit_lib.actions.query import run_query
 from fixit_lib.database import photos, tasks, timeline
 from fixit_lib.domain.errors import Forbidden, KeyReused
@@ -97,10 +98,9 @@ async def remove_photo(services: Services, caller: Caller, task_id: UUID, entry_
             _lock(connection, task)
             if not photos.remove_from_comment(connection, task_id, photo_id):
                 raise Outdated(OUTDATED)
-            timeline.add(connection, entry)
 
         message = partial(PhotoMessage, task_id=task_id, photo_id=photo_id)
-        await follow_up.commit(services, remove, lambda: [(removal.JOB, message())])
+        await history.commit(services, task, entry, remove, lambda: [(removal.JOB, message())])
         await uploads.try_to_delete(services, task_id, photo_id)
 
     await on_latest(services, caller, task_id, write)
@@ -114,16 +114,14 @@ def _entry(caller: Caller, task_id: UUID, **fields: object) -> Entry:
 async def _add(
     services: Services, entry: Entry, uploaded: uploads.Uploaded | None, caller: Caller, task: Task
 ) -> None:
-    def insert(connection: sa.Connection) -> None:
+    def check(connection: sa.Connection) -> None:
         _lock(connection, task)
         _require_new(connection, entry)
-        timeline.add(connection, entry)
 
     audience = audience_of("comment", task)
     notices = await notify.prepare(services, caller, audience, task, task, entry.id)
-    await follow_up.commit(
-        services, insert, lambda: [*notices(), *(uploaded.cleaning() if uploaded else [])]
-    )
+    cleaning = uploaded.cleaning if uploaded else list
+    await history.commit(services, task, entry, check, lambda: [*notices(), *cleaning()])
 
 
 def _lock(connection: sa.Connection, task: Task) -> None:

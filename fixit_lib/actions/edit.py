@@ -9,9 +9,10 @@ from uuid import UUID, uuid4
 
 import sqlalchemy as sa
 
-from fixit_lib.actions import follow_up, lookup, notify, uploads
+from fixit_lib.actions import follow_up, history, lookup, notify, uploads
+from fixit_lib.actions.history import OUTDATED
 from fixit_lib.actions.query import run_query
-from fixit_lib.database import people, photos, tasks, timeline
+from fixit_lib.database import people, photos, tasks
 from fixit_lib.domain.errors import Clash, Forbidden
 from fixit_lib.domain.messages import PhotoMessage
 from fixit_lib.domain.notices import audience_of, audience_of_edit
@@ -27,7 +28,6 @@ from fixit_lib.wiring import Services
 
 T = TypeVar("T")
 
-OUTDATED: Final = "somebody changed the task after you read it: read it again"
 _MOST_ATTEMPTS: Final = 50  # Each lost attempt is a change by somebody else that succeeded.
 
 
@@ -117,7 +117,7 @@ async def save(
     after: Task,
     photo_work: Callable[[], follow_up.Due] = list,
 ) -> Task:
-    """Commit a change with its timeline entry and its notices. Raises `Outdated` if it lost."""
+    """Commit a change with its timeline entry and notices. Raises `Outdated` if it lost."""
     changes = differences(before, after)
     if not changes:
         return before
@@ -133,17 +133,17 @@ async def save(
         at=after.updated_at,
         changes=changes,
     )
+    audience = audience_of_edit(before, after)
+    unsent = await notify.unsent_assignment(services, audience, before)
 
     def update(connection: sa.Connection) -> None:
-        if not tasks.update(connection, after):
+        if not (tasks.update(connection, after) and all(n.withdraw(connection) for n in unsent)):
             raise Outdated(OUTDATED)
         if "photo" in changes:
             photos.set_on_task(connection, after)
-        timeline.add(connection, entry)
 
-    audience = audience_of_edit(before, after)
-    notices = await notify.prepare(services, caller, audience, before, after, entry.id)
-    await follow_up.commit(services, update, lambda: [*notices(), *photo_work()])
+    notices = await notify.prepare(services, caller, audience, before, after, entry.id, unsent)
+    await history.commit(services, before, entry, update, lambda: [*notices(), *photo_work()])
     events.info("task.edited", task_id=after.id, version=after.version)
     return after
 
@@ -183,7 +183,7 @@ async def _remove(services: Services, caller: Caller, task: Task) -> None:
     def make_due() -> follow_up.Due:
         return [*notices(), (remove_photo.JOB, PhotoMessage(task_id=task.id))]
 
-    await follow_up.commit(services, remove, make_due)
+    await history.commit(services, task, None, remove, make_due)
     events.info("task.deleted", task_id=task.id)
     with suppress(Unavailable, TimeoutError):  # The queued removal makes sure of both.
         async with asyncio.timeout(2):

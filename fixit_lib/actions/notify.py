@@ -1,12 +1,14 @@
 """The notices that must follow a change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
 from uuid import UUID, uuid4
 
 from fixit_lib.actions.follow_up import Due
 from fixit_lib.actions.query import run_query
-from fixit_lib.database import people
+from fixit_lib.database import assignment_notices, people
+from fixit_lib.database.assignment_notices import Unsent
 from fixit_lib.domain.messages import NoticeKind, NoticeMessage
 from fixit_lib.domain.names import Channel
 from fixit_lib.domain.notices import Audience, is_wanted
@@ -16,6 +18,15 @@ from fixit_lib.jobs import send_notice
 from fixit_lib.wiring import Services
 
 
+async def unsent_assignment(services: Services, audience: Audience, before: Task) -> list[Unsent]:
+    """For a hand-over: the notices that have yet to tell the former owner of the task."""
+    channels = services.settings.channels
+    if not (channels and before.owner_key and audience.get(before.owner_key) == "handed-over"):
+        return []
+    find = partial(assignment_notices.unsent, task=before, channels=channels)
+    return await run_query(services, find)
+
+
 async def prepare(
     services: Services,
     caller: Caller,
@@ -23,18 +34,24 @@ async def prepare(
     before: Task,
     after: Task,
     entry_id: UUID | None,
+    withdrawn: Sequence[Unsent] = (),
 ) -> Callable[[], Due]:
     """A maker of messages for `follow_up.commit`. Nobody hears of their own change."""
     keys, channels = audience.keys() - {caller.key, ""}, services.settings.channels
     if not (keys and channels):
         return list
     found = await run_query(services, partial(people.by_keys, keys=keys))
+    needless = {(before.owner_key, each.channel) for each in withdrawn}
+    commit_tries = count()
 
-    def notice(person: Person, kind: NoticeKind, channel: Channel) -> NoticeMessage:
+    def notice(person: Person, kind: NoticeKind, channel: Channel, tries: int) -> NoticeMessage:
+        notice_id = uuid4()
+        if kind == "assigned" and entry_id:  # So that the next hand-over can find it.
+            notice_id = assignment_notices.id_after(entry_id, channel, tries)
         return NoticeMessage.to(
             person,
             task_id=after.id,
-            notice_id=uuid4(),
+            notice_id=notice_id,
             channel=channel,
             kind=kind,
             title=before.title if kind == "handed-over" else after.title,
@@ -42,9 +59,14 @@ async def prepare(
             entry_id=None if kind in ("assigned", "done", "handed-over") else entry_id,
         )
 
-    return lambda: [
-        (send_notice.BY_CHANNEL[channel], notice(person, audience[key], channel))
-        for key, person in found.items()
-        for channel in channels
-        if person.address(channel) and is_wanted(audience[key], person.hears)
-    ]
+    def make_due() -> Due:
+        tries = next(commit_tries)
+        return [
+            (send_notice.BY_CHANNEL[channel], notice(person, audience[key], channel, tries))
+            for key, person in found.items()
+            for channel in channels
+            if person.address(channel) and is_wanted(audience[key], person.hears)
+            if (key, channel) not in needless
+        ]
+
+    return make_due

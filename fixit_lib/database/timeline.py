@@ -33,6 +33,12 @@ def by_author(connection: sa.Connection, key: str, most: int) -> list[Entry]:
     return [_entry(row) for row in connection.execute(query)]
 
 
+def length(connection: sa.Connection, task_id: UUID) -> int:
+    """With the report, which has no row here."""
+    rows = sa.select(sa.func.count()).where(timeline.c.task_id == task_id)
+    return 1 + connection.execute(rows).scalar_one()
+
+
 def find(connection: sa.Connection, task_id: UUID, entry_id: UUID) -> Entry | None:
     query = _ENTRIES.where(timeline.c.id == entry_id, timeline.c.task_id == task_id)
     return next(map(_entry, connection.execute(query).all()), None)

@@ -5,6 +5,7 @@ from typing import Final, Literal
 from fixit_lib.queueing.message import AccountName
 
 Channel = Literal["email", "sms"]
+Receiver = Literal["webhook", "teams"]
 Language = Literal["en", "pt-BR"]
 
 CHANNELS: Final[tuple[Channel, ...]] = ("email", "sms")

@@ -1,6 +1,13 @@
 """Every kind of work that Fix It queues. docs/how-to/add-a-job.md shows how to add one."""
 
-from fixit_lib.jobs import clean_photo, remove_photo, send_notice, store_task
+from fixit_lib.jobs import (
+    call_webhook,
+    clean_photo,
+    post_to_teams,
+    remove_photo,
+    send_notice,
+    store_task,
+)
 from fixit_lib.queueing.job import Jobs
 from fixit_lib.storage import erasures
 
@@ -10,6 +17,8 @@ JOBS = Jobs(
     remove_photo.JOB,
     send_notice.BY_EMAIL,
     send_notice.BY_SMS,
+    call_webhook.JOB,
+    post_to_teams.JOB,
     subject="task_id",
     labels=("title", "owner", "created_by"),
     redactor=erasures.redactor,

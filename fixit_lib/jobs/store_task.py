@@ -2,11 +2,13 @@
 
 from datetime import timedelta
 from functools import partial
-from typing import Final
+from typing import Any, Final
 
 from fixit_lib.database import arrivals, tasks
+from fixit_lib.domain import announcements
 from fixit_lib.domain.messages import PhotoMessage, TaskMessage
-from fixit_lib.jobs import clean_photo, send_notice
+from fixit_lib.domain.names import Receiver
+from fixit_lib.jobs import call_webhook, clean_photo, post_to_teams, send_notice
 from fixit_lib.queueing import events
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import BadMessage
@@ -19,6 +21,11 @@ from fixit_lib.wiring import DATABASE, Services
 # How a replay ends that made no new row.
 ALREADY_STORED: Final = "already stored"
 DELETED_SINCE: Final = "deleted since"
+
+_BY_RECEIVER: Final[dict[Receiver, Job[Services, Any]]] = {
+    "webhook": call_webhook.JOB,
+    "teams": post_to_teams.JOB,
+}
 
 
 async def store_task(services: Services, message: TaskMessage) -> None:
@@ -38,6 +45,9 @@ async def store_task(services: Services, message: TaskMessage) -> None:
         )
     for notice in arrival.notices:
         await services.send(send_notice.BY_CHANNEL[notice.channel], notice)
+    if not message.is_quiet:
+        for receiver in services.settings.receivers:
+            await services.send(_BY_RECEIVER[receiver], announcements.of_report(message, receiver))
     if message.replay_of and not arrival.is_new:
         found = await services.worker_database.run(partial(tasks.find, task_id=message.task_id))
         ending = DELETED_SINCE if found == "deleted" else ALREADY_STORED

@@ -1,1 +1,1 @@
-"""Email and SMS providers."""
+"""Email and SMS providers, the webhook and Teams."""

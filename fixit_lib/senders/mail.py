@@ -39,7 +39,7 @@ _ABOUT_SENDER: Final = re.compile(r"[45]\.(1\.[78]|2\.252|4\.5|7\.60)\b")
 async def send(settings: Settings, notice: Notice) -> None:
     server = _server(settings)
     sender = _sender(settings.mail_from, server["hostname"])
-    mail, failure_kind = _mail(sender, notice), Unavailable
+    mail, failure_kind = compose(sender, notice), Unavailable
     try:
         client = aiosmtplib.SMTP(**server)
         try:
@@ -94,7 +94,7 @@ def _sender(setting: str | None, hostname: str) -> Address:
     return Address(name, addr_spec=address)
 
 
-def _mail(sender: Address, notice: Notice) -> bytes:
+def compose(sender: Address, notice: Notice) -> bytes:
     mail = EmailMessage(SMTP.clone(cte_type="7bit", refold_source="none"))
     mail["From"] = sender
     mail["To"] = notice.address
