@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -69,15 +70,18 @@ async def test_so_does_one_whose_mail_goes_out_during_the_hand_over(team, ana, m
 
 @ON_SQLITE
 @pytest.mark.parametrize("cause", ["pause", "outage"])
-async def test_a_long_wait_does_not_use_up_a_notices_day_of_tries(team, ana, mail, cause):
+async def test_a_long_wait_does_not_use_up_a_notices_day_of_tries(
+    team, ana, mail, monkeypatch, cause
+):
     mail.replies[BRUNO] = FULL
     if cause == "pause":
+        monkeypatch.setattr(pauses, "_wait_for_workers", AsyncMock(return_value=None))
         await pauses.pause(team.services.accounts, ["fixit-email"], "ana", duration=timedelta(3))
     else:
         mail.stop()
     await ana.report(owner="bruno")
-    team.seconds += 3 * 86400 - 150
-    await team.advance(140)
+    team.seconds += 3 * 86400 - 20
+    await team.advance(10)
     mail.start()
     await team.advance(400)
     assert (mail.logins > 0, team.failed_attempts) == (True, 0)

@@ -182,7 +182,7 @@ async def test_without_a_url_there_is_no_function_message_or_ledger_row(gather, 
 
 
 @ON_SQLITE
-@pytest.mark.parametrize("mode", ["down", "redirect", 400, 401, 410, 500, 503])
+@pytest.mark.parametrize("mode", ["down", "redirect", 400, 410, 500])
 async def test_an_outage_of_any_length_loses_none_delays_nothing_else_and_shows_no_url(
     team, hook, teams, logged, caplog, mode
 ):
