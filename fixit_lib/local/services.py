@@ -67,7 +67,9 @@ class LocalServices:
 
     def _provide_mail(self, folder: Path, stack: ExitStack) -> None:
         self.summary["Mail"] = f"sent through {_SMTP}"
-        if not self._get(_SMTP):
+        if self._get("FIXIT_GRAPH_MAILBOX"):
+            self.summary["Mail"] = "sent through Microsoft Graph"
+        elif not self._get(_SMTP):
             self._set(_SMTP, stack.enter_context(catch_mail(folder)))
             self.summary["Mail"] = f"not sent; read it in {folder}"
 

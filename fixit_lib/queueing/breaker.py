@@ -44,6 +44,9 @@ class Breaker:
         self._outage: DependencyError | None = None
         self._failing_since: float | None = None
         self._retry_at = 0.0
+        # The failure that asked for a wait, and its end. No success under way cuts that short.
+        self._throttle: DependencyError | None = None
+        self._throttled_until = 0.0
         self._last_probe: str | None = None  # Its recipient.
         self._jobs_probing: set[str] = set()
 
@@ -62,6 +65,8 @@ class Breaker:
         Each job has its own turn, so that a probe which hangs on another dependency holds up no
         job that does not need that one. The last probe's recipient lets any other go first.
         """
+        if self._throttle and self._clock.seconds() < self._throttled_until:
+            raise HeldBack(self._throttle, Others.FAIL_TOO)
         if not (self._outage or self.doubts(recipient)):
             yield
             return
@@ -94,6 +99,9 @@ class Breaker:
 
     def note_outage(self, outage: DependencyError) -> None:
         self._outage = outage
+        until = self._clock.seconds() + outage.retry_after_seconds
+        if outage.retry_after_seconds and until > self._throttled_until:
+            self._throttle, self._throttled_until = outage, until
         self._note_failure(outage, is_certain=True)
 
     def note_rejection(self, rejected: Rejected, recipient: str) -> Others:

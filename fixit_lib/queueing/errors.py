@@ -33,13 +33,19 @@ class NothingToDo(AppError):
 
 
 class DependencyError(AppError):
-    """A request to a dependency failed. Anybody may read `reason`; only operators see `detail`."""
+    """A request to a dependency failed. Anybody may read `reason`; only operators see `detail`.
 
-    def __init__(self, dependency: str, reason: str, detail: str = "") -> None:
+    `retry_after_seconds` is how long it asked to get no request, as with HTTP's `Retry-After`.
+    """
+
+    def __init__(
+        self, dependency: str, reason: str, detail: str = "", retry_after_seconds: float = 0
+    ) -> None:
         super().__init__(f"{dependency} is unavailable: {reason}")
         self.dependency = dependency
         self.reason = reason
         self.detail = detail
+        self.retry_after_seconds = retry_after_seconds
 
 
 class Unavailable(DependencyError):

@@ -57,12 +57,14 @@ def _in_utc(time: datetime) -> datetime:
 
 
 class Message(BaseModel, frozen=True, extra="forbid", defer_build=True):
-    """These four fields mean the same in every version, so any release can read them."""
+    """These five fields mean the same in every version, so any release can read them."""
 
     version: int = Field(default=1, ge=1)
     submitted_at: Annotated[AwareDatetime, AfterValidator(_in_utc)] = Field(default_factory=now)
     resends: int = Field(default=0, ge=0)  # How often crashes alone had put it in poison.
     replay_of: str | None = Field(default=None, pattern=r"^[0-9a-f]{16}$")  # A record's id.
+    # When a long pause or outage last held it up. Its greatest age then counts from here.
+    held_up_at: Annotated[AwareDatetime, AfterValidator(_in_utc)] | None = None
 
     @classmethod
     def read_fields(cls, body: str) -> dict[str, Any]:
@@ -101,7 +103,9 @@ class Message(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     def needed_version(self) -> int:
         """The first version that can carry it. Override it if an old field takes a new value."""
-        return max((added_fields(type(self))[name] for name in self.additions), default=1)
+        added = added_fields(type(self))
+        used = added if self.held_up_at else self.additions  # Version 1 may not know that field.
+        return max((added[name] for name in used), default=1)
 
     def encode(self) -> str:
         added, used, version = added_fields(type(self)), self.additions, self.needed_version()

@@ -42,6 +42,10 @@ class History:
     held_seconds: float = 0  # By this invocation.
     others: Others = Others.UNKNOWN
     has_stepped_aside: bool = False
+    held_up_at: datetime | None = None
+
+    def own_age(self, now: datetime) -> timedelta:
+        return now - (self.held_up_at or self.submitted_at)
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,18 @@ def backoff_seconds(waited_seconds: float, longest_seconds: float) -> float:
     return min(max(waited_seconds / 2, 1), longest_seconds)
 
 
+def restarts_age(outcome: AppError | None, history: History, now: datetime) -> bool:
+    """Whether a copy is marked as held up, so that a long wait does not use up its own tries.
+
+    Younger copies stay as they are, so that an earlier release can still read them.
+    """
+    is_outage = history.others is Others.FAIL_TOO or (
+        isinstance(outcome, Unavailable) and history.others is not Others.KEEP_SUCCEEDING
+    )
+    is_old = history.own_age(now) > history.greatest_age / 2
+    return is_old and (is_outage or isinstance(outcome, Paused))
+
+
 def next_step(outcome: AppError | None, history: History, now: datetime) -> Step:
     """`outcome` is what the attempt raised, or None if the message is done."""
     age, may_stay = now - history.submitted_at, history.held_seconds < LONGEST_STAY_SECONDS
@@ -93,7 +109,7 @@ def next_step(outcome: AppError | None, history: History, now: datetime) -> Step
         return Wait() if isinstance(outcome, Paused) and may_stay else Finish()
 
     def later(greatest_age: timedelta, then: BadMessage) -> Step:
-        if age > greatest_age:
+        if history.own_age(now) > greatest_age:
             return Fail(then)
         return Requeue(int(backoff_seconds(age.total_seconds(), LONGEST_DELAY_SECONDS)))
 

@@ -7,6 +7,7 @@ host moves it to the poison queue. So this raises only when the message itself i
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from math import inf
 from typing import Any, Final, Generic
 
@@ -28,7 +29,7 @@ from .message import Delivery, Message
 from .pauses import PauseCache
 from .poison import endings, notes
 from .poison.record import Failure
-from .policy import Fail, Finish, History, Others, Requeue, StepAside, next_step
+from .policy import Fail, Finish, History, Others, Requeue, StepAside, next_step, restarts_age
 from .reporter import Held, Reporter
 from .runner import PastFailures, Runner
 from .storage import queues
@@ -47,6 +48,10 @@ class _Invocation:
     held: Held
     past: PastFailures = field(default_factory=PastFailures)
     note: Failure | None = None  # On an earlier attempt.
+
+    def mark_held_up(self, now: datetime) -> None:
+        if isinstance(self.message, Message):
+            self.message = self.message.model_copy(update={"held_up_at": now})
 
 
 class Worker(Generic[C]):
@@ -70,8 +75,12 @@ class Worker(Generic[C]):
                     held_seconds=self._clock.seconds() - call.held.taken_at,
                     others=others,
                     has_stepped_aside=call.held.is_requeued,
+                    held_up_at=getattr(call.message, "held_up_at", None),
                 )
-                match next_step(outcome, history, self._clock.now()):
+                step = next_step(outcome, history, now := self._clock.now())
+                if isinstance(step, Requeue | StepAside) and restarts_age(outcome, history, now):
+                    call.mark_held_up(now)
+                match step:
                     case Finish():
                         break
                     case Fail(error):
@@ -110,6 +119,8 @@ class Worker(Generic[C]):
             self._clock.seconds(),
         )
         call = _Invocation(delivery, job, message, held)
+        if self._clock.now() - delivery.inserted_at > job.greatest_age / 2:  # No worker took it.
+            call.mark_held_up(self._clock.now())
         if not isinstance(message, Message | AppError):
             call.message = self._bug(call, message)
         if delivery.dequeue_count > 1:

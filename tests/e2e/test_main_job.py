@@ -125,7 +125,8 @@ def test_the_largest_task_fits_the_queue_and_comes_back_unchanged(system, user):
 def test_health_and_the_reference_need_no_user(system):
     health = system.http.get("/api/health").json()
     states = {name: seen["state"] for name, seen in health["dependencies"].items()}
-    assert states == {"storage": "up", "database": "up", "email": "off", "sms": "off"}
+    off = dict.fromkeys(["email", "sms", "webhook", "teams"], "off")
+    assert states == {"storage": "up", "database": "up"} | off
     assert "Idempotency-Key" in system.http.get("/api/docs").text
     assert "/api/tasks/{task_id}" in system.http.get("/api/openapi.json").json()["paths"]
 

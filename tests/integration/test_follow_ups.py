@@ -80,10 +80,11 @@ async def test_a_crash_after_the_commit_loses_no_notice_and_repeats_add_none(
 async def test_a_former_owner_learns_nothing_that_came_after(services, work, delivery, mail):
     message = task_message()
     await work.one(delivery(message))
+    await work("fixit-email")
     change = Change(owner="carla", title="SECRET", notes="SECRET")
     await edit.edit(services, ANA, message.task_id, change, None)
     await work("fixit-email")
-    [sent] = mail.to("bruno@example.com")
+    _, sent = mail.to("bruno@example.com")
     assert "Leaking pipe" in sent["Subject"]
     assert "SECRET" not in sent.get_content()
     assert "carla" not in sent.get_content()

@@ -47,6 +47,7 @@ def test_a_bad_setting_is_named(environment, named):
 
 def test_secrets_are_not_shown():
     names = ["FixitStorage", "FIXIT_DATABASE_URL", "FIXIT_SMTP_URL", "FIXIT_TWILIO_AUTH_TOKEN"]
+    names += ["FIXIT_WEBHOOK_URL", "FIXIT_WEBHOOK_SECRET", "FIXIT_TEAMS_URL"]
     assert "hunter2" not in repr(read_settings(dict.fromkeys(names, "hunter2")))
 
 
