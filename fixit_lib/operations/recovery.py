@@ -121,6 +121,6 @@ async def _queue(services: Services, message: TaskMessage) -> None:
     again = message.model_copy(update={"is_quiet": True, "resends": 0, "replay_of": None})
     queues = store_task.JOB.queues(services)
     queue, body = queues[message.task_id.int % len(queues)], again.encode()
-    account = services.accounts[await services.accounts.send(queue, body)]
-    await sightings.note(account, JOBS, queue, body)
+    await sightings.announce(services.accounts.all[0], JOBS, queue, body)
+    await services.accounts.send(queue, body)
     events.info("task.recovered", task_id=message.task_id)

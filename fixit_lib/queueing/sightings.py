@@ -17,9 +17,10 @@ from typing import Any, Final, NamedTuple
 from pydantic import BaseModel
 
 from .clock import now
-from .errors import Unavailable
+from .errors import BadMessage, Unavailable
 from .gather import gather_all
 from .job import Job, Jobs
+from .message import Delivery
 from .presence import Front, front_of
 from .pruning import Rule
 from .storage import blobs, queues
@@ -39,7 +40,7 @@ _NOTE_SECONDS: Final = 2
 
 class _Look(NamedTuple):
     at: datetime
-    front: datetime  # When the oldest message in sight was queued.
+    front: datetime  # When the oldest message in sight was first queued.
 
 
 class _Flow(BaseModel, frozen=True, defer_build=True):
@@ -60,15 +61,22 @@ class _Flow(BaseModel, frozen=True, defer_build=True):
         return _Flow(left_before=left_before, unconfirmed=tuple(waiting[:_MOST_UNCONFIRMED]))
 
 
+async def announce(
+    account: Account, jobs: Jobs[Any], queue: str, body: str, delay_seconds: int = 0
+) -> None:
+    """This message is about to be queued. Don't send it if this raises, or it may seem lost."""
+    job = jobs.owner(queue)
+    if job and job.notes_sightings and (subject := jobs.legible(queue, body)[jobs.subject]):
+        await _write(account, job, subject, now() + timedelta(seconds=delay_seconds))
+
+
 async def note(
     account: Account, jobs: Jobs[Any], queue: str, body: str, delay_seconds: int = 0
 ) -> None:
-    """This message is on the queue, or is about to be. No work fails for want of the note."""
-    job = jobs.owner(queue)
-    if job and job.notes_sightings and (subject := jobs.legible(queue, body)[jobs.subject]):
-        with suppress(Unavailable):
-            async with account.within(_NOTE_SECONDS, with_blobs=True):
-                await _write(account, job, subject, now() + timedelta(seconds=delay_seconds))
+    """For a worker, whose message is on the queue and must not fail for want of the note."""
+    with suppress(Unavailable):
+        async with account.within(_NOTE_SECONDS, with_blobs=True):
+            await announce(account, jobs, queue, body, delay_seconds)
 
 
 async def note_flow(account: Account, jobs: Jobs[Any]) -> None:
@@ -77,7 +85,8 @@ async def note_flow(account: Account, jobs: Jobs[Any]) -> None:
     for job in (job for job in jobs if job.notes_sightings):
         time, own = now(), [queue for queue in existing if jobs.owner(queue) is job]
         fronts = await gather_all(_best_front(account, queue) for queue in own)
-        look = _Look(time, min([time, *(d.inserted_at for each in fronts for d in each.messages)]))
+        in_sight = (_first_queued_at(jobs, d) for each in fronts for d in each.messages)
+        look = _Look(time, min([time, *in_sight]))
         has_seen_all = all(each.is_all for each in fronts)
         flow = (await _flow(account, job)).after(look, has_seen_all=has_seen_all)
         await blobs.put(account, SIGHTINGS, job.queue, flow.model_dump_json().encode())
@@ -94,6 +103,13 @@ async def has_left(
         await _write(accounts.all[0], job, subject, now(), overwrite=False)
         return False
     return all(max(times) + _CLOCK_MARGIN < flow.left_before for flow in flows)
+
+
+def _first_queued_at(jobs: Jobs[Any], delivery: Delivery) -> datetime:
+    """A copy counts from its submit, since the worker that queued it may have written no note."""
+    with suppress(BadMessage):
+        return min(delivery.inserted_at, jobs.decode(delivery).submitted_at)
+    return delivery.inserted_at
 
 
 async def _best_front(account: Account, queue: str) -> Front:

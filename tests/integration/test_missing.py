@@ -9,7 +9,7 @@ import pytest
 from fixit_lib.actions import lookup
 from fixit_lib.domain.tasks import Caller
 from fixit_lib.jobs import JOBS
-from fixit_lib.operations.monitor import monitor
+from fixit_lib.operations.monitor import _empty_retired, monitor
 from fixit_lib.operations.recovery import recover
 from fixit_lib.queueing import sightings
 from fixit_lib.queueing.clock import now
@@ -146,7 +146,9 @@ async def test_time_proves_nothing_while_the_queue_is_not_seen_to_flow(
     assert await state(message) == "Accepted"
 
 
-@pytest.mark.parametrize("way", ["put off", "delivered again", "resent", "replayed", "recovered"])
+@pytest.mark.parametrize(
+    "way", ["put off", "delivered again", "resent", "replayed", "recovered", "moved"]
+)
 async def test_a_task_that_goes_round_again_is_not_missing(
     state, wire, storage, delivery, minutes_pass, way
 ):
@@ -162,6 +164,9 @@ async def test_a_task_that_goes_round_again_is_not_missing(
         invalid = json.dumps(json.loads(message.encode()) | {"title": ""})
         with pytest.raises(BadMessage):
             await worker.deliver(delivery(invalid, attempt=2))
+    elif way == "moved":
+        storage.put("fixits-3", message.encode())
+        await _empty_retired(services, services.accounts["primary"])
     elif way == "recovered":
         await journal.note_stored(services.accounts, [message])
         await recover(services, now())
@@ -171,6 +176,28 @@ async def test_a_task_that_goes_round_again_is_not_missing(
         await act(poison, "replay", await poison.matching(Filter()))
     storage.queues.get_queue_client("fixits").receive_message(visibility_timeout=300)
     assert await state(message) == "Accepted"
+
+
+async def test_a_task_is_not_missing_because_its_sighting_could_not_be_written(
+    state, wire, storage, monkeypatch
+):
+    account, earlier = wire().accounts["primary"], now() - timedelta(hours=1)
+    message = task_message(submitted_at=earlier)
+    await sightings.announce(account, JOBS, "fixits", message.encode(), -3600)
+    storage.put("fixits", message.encode())  # A worker's copy.
+    await sightings.note_flow(account, JOBS)
+    storage.queues.get_queue_client("fixits").receive_message(visibility_timeout=300)
+    assert await state(message) == "Accepted"
+
+    async def too_slow(*_):
+        raise Unavailable("storage", "too slow")
+
+    storage.put("fixits-poison", (failed := task_message(resends=3)).encode())
+    poison = await open_records(wire().accounts, JOBS)
+    monkeypatch.setattr(sightings, "_write", too_slow)
+    with pytest.raises(Unavailable):
+        await act(poison, "replay", await poison.matching(Filter()))
+    assert await state(failed) == "PoisonRecord"
 
 
 async def test_a_submit_with_the_same_key_renews_its_receipt(wire):

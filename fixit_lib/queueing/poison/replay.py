@@ -28,7 +28,7 @@ async def replay(account: Account, jobs: Jobs[Any], held: Held, by: str) -> bool
             await held.save(record.after(Event(kind="refused", at=now(), by=by, detail=str(bad))))
             return False
         body, subject = message.encode(), jobs.about(message)
-        await sightings.note(account, jobs, record.queue, body)
+        await sightings.announce(account, jobs, record.queue, body)
     await queues.send(account, record.queue, body)
     await held.save(record.moved("replayed", by).model_copy(update=subject))
     return True

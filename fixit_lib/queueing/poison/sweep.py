@@ -117,7 +117,7 @@ class _Sweeper:
             )
             return Failure(cause="crashes", reason=reason, queued_at=message.submitted_at)
         again = message.model_copy(update={"resends": message.resends + 1})
-        await sightings.note(self.account, self.jobs, delivery.source_queue, delivery.body)
+        await sightings.announce(self.account, self.jobs, delivery.source_queue, delivery.body)
         await queues.send(self.account, delivery.source_queue, again.encode())
         events.warning("poison.resent", **self.jobs.about(message), resends=again.resends)
         return None
