@@ -12,7 +12,7 @@ from fixit_lib.cli.terminal import console, say, table
 from fixit_lib.domain import fields
 from fixit_lib.operations import erasing
 from fixit_lib.operations.erasing import Findings
-from fixit_lib.queueing.errors import AppError
+from fixit_lib.queueing.errors import AppError, Unavailable
 from fixit_lib.wiring import Services
 
 _MOST_NUMBERS: Final = 30
@@ -30,12 +30,18 @@ def erase(
         if dry_run:
             return say("Nothing was changed.")
         typer.confirm("Erase this for good? It can't be undone.", abort=True)
-    findings = _run(partial(erasing.erase, typed=typed, by=operator_name()))
+    try:
+        findings = _run(partial(erasing.erase, typed=typed, by=operator_name(), was_shown=not yes))
+    except (KeyboardInterrupt, Unavailable):
+        console(stderr=True).print("The erasure is not finished. Run the same command again.")
+        raise
     if yes:
         _print(findings)
-    if findings.is_empty and not findings.erased_at:
-        raise AppError("nothing was found, so check the spelling. Queued work will be erased")
-    return say("Erased. Work that is still queued loses them when a worker takes it.")
+    if not findings.is_empty:
+        return say("Erased. Work that is still queued loses them when a worker takes it.")
+    if findings.erased_at:
+        return say("Nothing more was found under this name.")
+    raise AppError("nothing was found, so check the spelling. Queued work will be erased")
 
 
 def _run(action: Callable[..., Awaitable[Findings]]) -> Findings:
@@ -51,8 +57,11 @@ def _print(findings: Findings) -> None:
     numbers = [f"#{number}" for number in findings.mentioned_in[:_MOST_NUMBERS]]
     if more := len(findings.mentioned_in) - len(numbers):
         numbers.append(f"and {more} more")
+    nobody = "nobody who has used Fix It has this name"
+    if findings.was_cut_short:
+        nobody = "somebody whose erasure was cut short. This is what it left"
     rows = {
-        "Person": findings.name or "nobody who has used Fix It has this name",
+        "Person": findings.name or nobody,
         "Erased before": findings.erased_at,
         "Removed wherever it stands": ", ".join(findings.spellings),
         "Tasks that they reported": findings.tasks_reported,

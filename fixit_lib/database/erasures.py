@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Final
 from uuid import UUID, uuid4
 
@@ -12,7 +12,7 @@ from fixit_lib.database import people, tables
 from fixit_lib.database.inboxes import database_time
 from fixit_lib.database.tables import erasures, inboxes, tasks, timeline, update_of
 from fixit_lib.domain.addresses import address_in, visible
-from fixit_lib.domain.erasing.erasure import ERASED, Erasure
+from fixit_lib.domain.erasing.erasure import ERASED, Erasure, as_id
 from fixit_lib.domain.erasing.history import Subject
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.domain.people import Person
@@ -30,12 +30,23 @@ class Identified:
     name: str | None  # None if nobody who has used Fix It fits.
     spellings: list[str]
     erased_at: datetime | None  # If this name has been erased before.
+    was_cut_short: bool
 
 
-def identify(connection: sa.Connection, typed: str) -> Identified:
+def identify(connection: sa.Connection, typed: str, margin: timedelta) -> Identified:
     """It goes on with an erasure of that name that was cut short."""
+    erased_at, cut_short = None, None
+    for row in connection.execute(sa.select(erasures).order_by(erasures.c.until)).all():
+        if (earlier := Erasure.model_validate_json(row.digests)).is_person(typed, as_id(typed)):
+            if row.is_finished:
+                erased_at = earlier.until
+            else:
+                cut_short = earlier
+
     everybody = _everybody(connection)
-    found = _meant(everybody, typed)
+    found = _signing_in_as(everybody, typed)
+    if not (found or cut_short):
+        found = _otherwise_known_as(everybody, typed, is_erased=erased_at is not None)
     keys = [person.key for person in found]
     # A name or an address that somebody else has too stays, unless they sign in with it.
     shared = {digest for each in everybody if each not in found for digest in _digests(each)}
@@ -44,21 +55,15 @@ def identify(connection: sa.Connection, typed: str) -> Identified:
     spellings = {name_digest(each): each for each in (*_recorded(connection, keys), *given)}
     own = sorted(text for digest, text in spellings.items() if digest not in shared)
 
-    time = database_time(connection)
-    erasure, erased_at = Erasure(id=uuid4(), until=time), None
-    for row in connection.execute(sa.select(erasures).order_by(erasures.c.until)).all():
-        if (earlier := Erasure.model_validate_json(row.digests)).is_person(typed, _as_id(typed)):
-            if row.is_finished:
-                erased_at = earlier.until
-            else:
-                erasure = earlier.model_copy(update={"until": time})
+    until = database_time(connection) + margin
+    erasure = (cut_short or Erasure(id=uuid4(), until=until)).model_copy(update={"until": until})
     erasure = erasure.including(
-        object_ids=filter(None, [_as_id(typed), *(person.object_id for person in found)]),
+        object_ids=filter(None, [as_id(typed), *(person.object_id for person in found)]),
         keys=keys,
         spellings=own,
         digests={person.email_match for person in found if person.email_match} - shared,
     )
-    return Identified(erasure, found[0].name if found else None, own, erased_at)
+    return Identified(erasure, found[0].name if found else None, own, erased_at, bool(cut_short))
 
 
 def subject_of(connection: sa.Connection, erasure: Erasure) -> Subject:
@@ -84,7 +89,10 @@ def begin(connection: sa.Connection, erasure: Erasure) -> Erasure:
 
 def finish(connection: sa.Connection, erasure: Erasure) -> None:
     begin(connection, erasure)  # A page that they left open may have signed them in again.
-    connection.execute(update_of(erasures, is_finished=True).where(erasures.c.id == erasure.id))
+    # The row's time moves on, since a notice that was queued meanwhile may have their title.
+    until = max(erasure.until, database_time(connection))
+    finishing = update_of(erasures, is_finished=True, until=until)
+    connection.execute(finishing.where(erasures.c.id == erasure.id))
 
 
 def finished_ids(connection: sa.Connection) -> set[UUID]:
@@ -93,7 +101,7 @@ def finished_ids(connection: sa.Connection) -> set[UUID]:
 
 
 def since(connection: sa.Connection, time: datetime) -> list[Erasure]:
-    """Those that apply to a message of that time."""
+    """Those that were under way or still to come at that time."""
     return [
         Erasure.model_validate_json(each) for each in connection.scalars(_SINCE, {"time": time})
     ]
@@ -120,19 +128,25 @@ def _is_erased(erasure: Erasure, person: Person) -> bool:
     return erasure.is_person(person.name if person.has_name else None, person.object_id)
 
 
-def _meant(everybody: list[Person], typed: str) -> list[Person]:
+def _signing_in_as(everybody: list[Person], typed: str) -> list[Person]:
     """One person. Release 1 may have left several rows for them."""
     digest = reference_digest(typed)
-    if found := [each for each in everybody if each.object_id and each.object_id == _as_id(typed)]:
-        return found
-    named = [person for person in everybody if name_digest(person.name) == digest]
-    if found := [person for person in named if person.has_name]:
-        return found
-    if len(found := [each for each in everybody if digest in _digests(each)]) > 1 or named:
-        choices = (f"{p.name} ({p.object_id})" if p.object_id else p.name for p in found + named)
+    by_id = [each for each in everybody if each.object_id and each.object_id == as_id(typed)]
+    return by_id or [p for p in everybody if p.has_name and name_digest(p.name) == digest]
+
+
+def _otherwise_known_as(everybody: list[Person], typed: str, *, is_erased: bool) -> list[Person]:
+    """By a full name or an address. A repeat of an erasure must not move on to somebody else."""
+    digest = reference_digest(typed)
+    former = [person for person in everybody if name_digest(person.name) == digest]
+    found = [person for person in everybody if digest in _digests(person)]
+    if former or len(found) + is_erased > 1:
+        choices = [f"{p.name} ({p.object_id})" if p.object_id else p.name for p in found + former]
+        if is_erased:
+            choices.insert(0, "somebody who has already been erased")
         raise Conflict(
-            f"this may mean {', '.join(choices)}: give the sign-in name that the person has now, "
-            "or their object id"
+            f"this may mean {', or '.join(choices)}: give the sign-in name that the person has "
+            "now, or their object id"
         )
     return found
 
@@ -158,10 +172,3 @@ def _recorded(connection: sa.Connection, keys: list[str]) -> list[str]:
     )
     queries = (sa.select(text).where(key.in_(keys)).distinct() for text, key in columns)
     return [address_in(text) for query in queries for text in connection.scalars(query) if text]
-
-
-def _as_id(typed: str) -> UUID | None:
-    try:
-        return UUID(typed.strip())
-    except ValueError:
-        return None

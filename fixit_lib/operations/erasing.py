@@ -6,7 +6,6 @@ one pass over what is stored is enough. It is safe to interrupt and to repeat.
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -15,7 +14,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from fixit_lib.actions.query import run_query
-from fixit_lib.database import anonymising, erasures
+from fixit_lib.database import anonymising, erasures, standing
 from fixit_lib.domain import ids
 from fixit_lib.domain.erasing import records
 from fixit_lib.domain.erasing.erasure import ERASED, Erasure
@@ -23,7 +22,7 @@ from fixit_lib.domain.erasing.history import Subject
 from fixit_lib.domain.text import TypedName, search_key
 from fixit_lib.jobs import JOBS, store_task
 from fixit_lib.queueing import events, pauses
-from fixit_lib.queueing.errors import Invalid
+from fixit_lib.queueing.errors import Conflict, Invalid
 from fixit_lib.queueing.gather import for_each, gather_all
 from fixit_lib.queueing.message import Delivery
 from fixit_lib.queueing.poison import archive, notes, overview, saved_runs
@@ -32,7 +31,7 @@ from fixit_lib.queueing.poison.sweep import sweep
 from fixit_lib.queueing.storage import blobs, listings
 from fixit_lib.queueing.storage.account import Account
 from fixit_lib.storage import erasures as stored_erasures
-from fixit_lib.storage import journal, photos, receipts
+from fixit_lib.storage import journal, photos
 from fixit_lib.wiring import Services
 
 # Longer than a commit and its entry in the journal may take. It also covers clocks that differ.
@@ -52,6 +51,7 @@ class Findings(BaseModel):
     name: str | None = Field(description="Null if nobody who has used Fix It fits")
     spellings: list[str] = Field(description="The names and addresses that are looked for")
     erased_at: datetime | None = Field(description="If this name has been erased before")
+    was_cut_short: bool = Field(default=False, description="An earlier try did not finish")
     is_done: bool = Field(default=False, description="False if this only shows what would go")
     tasks_reported: int = 0
     tasks_owned: int = 0
@@ -76,14 +76,15 @@ async def preview(services: Services, typed: str, on_progress: Progress = str) -
     return findings
 
 
-async def erase(services: Services, typed: str, by: str, on_progress: Progress = str) -> Findings:
-    """It needs the database and every account."""
+async def erase(
+    services: Services, typed: str, by: str, on_progress: Progress = str, *, was_shown: bool = False
+) -> Findings:
+    """It needs the database and every account. `was_shown` says that a person saw the preview."""
     erasure, findings = await _identify(services, typed)
-    erasure = erasure.model_copy(
-        update={"until": erasure.until + timedelta(seconds=SETTLE_SECONDS)}
-    )
-    await stored_erasures.put(services.accounts, erasure)
+    if not (was_shown or findings.name or findings.was_cut_short):
+        _refuse_mere_word(await preview(services, typed, on_progress))
     erasure = await run_query(services, partial(erasures.begin, erasure=erasure))
+    await stored_erasures.put(services.accounts, erasure)
     on_progress("Waiting for work that is under way")
     await asyncio.sleep(SETTLE_SECONDS)
     await _Pass(services, erasure, findings, on_progress).everywhere()
@@ -101,9 +102,10 @@ async def lost_since(services: Services, time: datetime) -> list[Erasure]:
 
 
 async def repeat(services: Services, erasure: Erasure) -> None:
+    """In storage too, since it may have been cut short there."""
     erasure = await run_query(services, partial(erasures.begin, erasure=erasure))
-    findings = Findings(name=None, spellings=[], erased_at=None)
-    await _Pass(services, erasure, findings, str).in_database()
+    findings = Findings(name=None, spellings=[], erased_at=None, was_cut_short=True)
+    await _Pass(services, erasure, findings, str).everywhere()
     await run_query(services, partial(erasures.finish, erasure=erasure))
     events.warning("person.erased", id=erasure.id, is_repeat=True)
 
@@ -112,10 +114,20 @@ async def _identify(services: Services, typed: str) -> tuple[Erasure, Findings]:
     if search_key(typed).strip("[] ") == ERASED.strip("[]"):
         raise Invalid({"name": "stands for people who have been erased"})
     await gather_all(map(blobs.reach, services.accounts.all))
-    found = await run_query(services, partial(erasures.identify, typed=typed))
-    return found.erasure, Findings(
-        name=found.name, spellings=found.spellings, erased_at=found.erased_at
-    )
+    margin = timedelta(seconds=SETTLE_SECONDS)
+    found = await run_query(services, partial(erasures.identify, typed=typed, margin=margin))
+    return found.erasure, Findings.model_validate(found, from_attributes=True)
+
+
+def _refuse_mere_word(shown: Findings) -> None:
+    """A mistyped name may be an ordinary word, or a part of somebody else's name."""
+    has_tasks = shown.tasks_reported or shown.tasks_owned
+    if (shown.mentioned_in or shown.places_and_categories) and not has_tasks:
+        raise Conflict(
+            "nobody who has used Fix It has this name, and it stands in what others wrote. Check "
+            "the spelling, or see what would go with `fixit erase` without --yes, or on "
+            "/operations/erase"
+        )
 
 
 @dataclass
@@ -127,11 +139,10 @@ class _Pass:
     findings: Findings
     on_progress: Progress
     dry_run: bool = False
-    _reported: set[UUID] = field(default_factory=set)
     _retitled: set[UUID] = field(default_factory=set)
 
     async def everywhere(self) -> None:
-        await self.in_database()
+        await self._in_database()
         for account in self.services.accounts.all:
             self.on_progress(f"Reading the poison records ({account.name})")
             await self._in_poison(account)
@@ -141,7 +152,7 @@ class _Pass:
             if not self.dry_run:
                 await self._in_working_papers(account)
 
-    async def in_database(self) -> None:
+    async def _in_database(self) -> None:
         run, seen = partial(run_query, self.services), set[UUID]()
         subject = await run(partial(erasures.subject_of, erasure=self.erasure))
         searches = {"tasks": anonymising.search_tasks, "timelines": anonymising.search_timelines}
@@ -160,15 +171,15 @@ class _Pass:
             await run(anonymising.clear_leftovers)
 
     async def _in_task(self, subject: Subject, task_id: UUID) -> None:
-        run, accounts = partial(run_query, self.services), self.services.accounts
+        run = partial(run_query, self.services)
         while found := await run(partial(anonymising.read, subject=subject, task_id=task_id)):
             if self.dry_run:
                 break
-            for photo_id in set(found.photo_ids) - {task_id}:
-                await photos.delete_everywhere(accounts, task_id, photo_id)
-            if found.is_reporter:
-                await self._forget_report(str(task_id))
+            photo_ids = {*found.photo_ids, *([task_id] if found.is_reporter else [])}
+            await self._delete_photos(task_id, photo_ids)
             if await run(partial(anonymising.write, anonymous=found)):
+                # Again, since a worker may have made an upload's pictures meanwhile.
+                await self._delete_photos(task_id, set(found.photo_ids))
                 break
         if not found:
             return
@@ -178,7 +189,9 @@ class _Pass:
         self.findings.photos += len(found.photo_ids)
         if not (found.is_reporter or found.is_owner or found.own_entries):
             self.findings.mentioned_in.append(found.task.seq)
-        if any("title" in (entry.changes or {}) for entry in found.changed_entries):
+        if found.is_reporter or any(
+            "title" in (entry.changes or {}) for entry in found.changed_entries
+        ):
             self._retitled.add(task_id)
 
     async def _in_poison(self, account: Account) -> None:
@@ -205,6 +218,8 @@ class _Pass:
         changed = set[str]()
 
         async def without(line: str) -> str:
+            if records.is_later(self.erasure, line, entry.at):
+                return line
             delivery = Delivery(
                 entry.account.name, store_task.JOB.queue, entry.name, line, entry.at
             )
@@ -216,10 +231,10 @@ class _Pass:
         self.findings.journal_lines += len(changed)
 
     async def _in_working_papers(self, account: Account) -> None:
-        """These can quote a failure in any form. All of them are made again when needed."""
-        for folder in (notes.FOLDER, saved_runs.FOLDER):
-            names = await listings.names(account, archive.POISON, folder)
-            await for_each(names, partial(blobs.delete, account, archive.POISON))
+        """These can quote a failure in any form. What is deleted is made again when needed."""
+        names = await listings.names(account, archive.POISON, notes.FOLDER)
+        await for_each(names, partial(blobs.delete, account, archive.POISON))
+        await saved_runs.redact(account, self.erasure.redacted)
         await overview.forget(account)
         async for page in listings.documents(account, blobs.STATUS, ""):
             for name, data in page.items():
@@ -228,29 +243,26 @@ class _Pass:
         await gather_all(pauses.redact(account, q, self.erasure.redacted) for q in JOBS.first_on)
 
     def _record_without(self, record: PoisonRecord) -> PoisonRecord:
+        is_task = JOBS.owner(record.queue) is store_task.JOB  # A later notice has an old title.
+        if is_task and records.is_later_record(self.erasure, record):
+            return record
         return records.record_without(self.erasure, record, self._has_their_title)
 
     async def _body_without(self, delivery: Delivery) -> str:
         body = records.body_without(self.erasure, delivery, self._has_their_title)
-        if body.reported_id and not self.dry_run:
-            await self._forget_report(body.reported_id)
+        if (task_id := body.reported_id) and not self.dry_run:
+            # A row has been dealt with by now. It may also be somebody else's, with the same id.
+            found = await run_query(self.services, partial(standing.of, ids=[task_id]))
+            if found.get(task_id) in (None, "deleted"):
+                await self._delete_photos(task_id, {task_id})
         return body.text
 
-    def _has_their_title(self, given_id: str) -> bool:
-        with suppress(ValueError):
-            task_id = UUID(given_id)
-            is_issued = (ids.was_issued_to(task_id, name) for name in self.findings.spellings)
-            return task_id in self._retitled or task_id in self._reported or any(is_issued)
-        return False
+    def _has_their_title(self, task_id: UUID) -> bool:
+        if self.findings.was_cut_short:  # The tasks that were theirs may be anonymous already.
+            return True
+        is_issued = (ids.was_issued_to(task_id, name) for name in self.findings.spellings)
+        return task_id in self._retitled or any(is_issued)
 
-    async def _forget_report(self, given_id: str) -> None:
-        """Its photo and its receipt, which may be there even if its row is not."""
-        try:
-            task_id = UUID(given_id)
-        except ValueError:
-            return
-        if task_id not in self._reported:
-            accounts = self.services.accounts
-            await photos.delete_everywhere(accounts, task_id, task_id)
-            await gather_all(receipts.forget_creator(each, task_id) for each in accounts.all)
-            self._reported.add(task_id)
+    async def _delete_photos(self, task_id: UUID, photo_ids: set[UUID]) -> None:
+        for photo_id in photo_ids:
+            await photos.delete_everywhere(self.services.accounts, task_id, photo_id)

@@ -28,7 +28,7 @@ async def redactor(account: Account) -> Callable[[PoisonRecord], PoisonRecord]:
 
     def redact(record: PoisonRecord) -> PoisonRecord:
         for erasure in erasures:
-            if records.submitted_at(record) <= erasure.until:
+            if not records.is_later_record(erasure, record):
                 record = records.record_without(erasure, record, lambda task_id: True)
         return record
 

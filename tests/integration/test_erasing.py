@@ -3,27 +3,34 @@
 import asyncio
 import base64
 import json
+import sqlite3
 import zlib
+from contextlib import closing
 from datetime import timedelta
 from functools import partial
+from uuid import UUID, uuid4
 
 import pytest
 import sqlalchemy as sa
 
-from fixit_lib.database import anonymising, tables
+from fixit_lib.database import anonymising, schema, tables
+from fixit_lib.domain.messages import NoticeMessage
 from fixit_lib.jobs import JOBS, store_task
 from fixit_lib.operations import erasing
 from fixit_lib.operations.recovery import recover
 from fixit_lib.queueing import pauses
 from fixit_lib.queueing.clock import now
-from fixit_lib.queueing.poison import bodies
+from fixit_lib.queueing.poison import archive, bodies, saved_runs
 from fixit_lib.queueing.poison.filters import Filter
 from fixit_lib.queueing.poison.records import open_records
-from fixit_lib.storage import journal
-from tests.harness.desk import act
+from fixit_lib.queueing.poison.runs import Run
+from fixit_lib.queueing.poison.selections import Member
+from fixit_lib.storage import journal, photos
+from tests.e2e.test_release_1 import FIXTURE, QUEUES, old_storage  # noqa: F401
+from tests.harness.desk import act, plant
 from tests.harness.samples import csharp_message, photo, task_message
 from tests.harness.system import migrated, run_sql
-from tests.harness.team import ENTRA
+from tests.harness.team import ENTRA, Team
 
 MARKER = "zyxwv"
 HER = "zyxwv@example.com"
@@ -112,13 +119,13 @@ async def test_nothing_of_her_is_left_anywhere_and_all_else_is(gather, storage, 
     pause = pauses.Pause(account="primary", queue="fixits", by=HER, since=now(), resumed_at=now())
     await pauses._write(accounts["primary"], "fixits", [pause])
     await her.comment(his, "Done zyxwv")  # Its notice, with her title, stays queued.
-    waiting = await with_photo(her, "POST", "/api/tasks", title="Queued zyxwv9")
+    waiting = await with_photo(her, "POST", "/api/tasks", {"Idempotency-Key": "b"}, title="zyxwv9")
     queued_junk = csharp_message(CreatedBy=HER, Title="", submitted_at=now().isoformat())
 
     places = partial(places_with, (MARKER, "95550", her.object_id), services, storage, secondary)
     before, closed_at = places(), (await bruno.read(hers))["closed_at"]
     assert before >= {"tasks", "timeline", "people", "inboxes", "places", "categories", "fixits"}
-    assert before >= {"poison", "journal", "receipts", "fixits-pause"}
+    assert before >= {"poison", "journal", "fixits-pause"}
     shown = await erase(operator, "Zyxwv Lima", confirm=False)
     assert places() == before
     assert shown.items() >= {
@@ -208,6 +215,136 @@ async def test_a_namesake_and_a_former_holder_of_her_name_keep_theirs(campus):
     assert await operator.read(kept) == kept
     assert former.object_id in (await erase(operator, status=409))["detail"]
     assert (await erase(operator, former.object_id, confirm=False))["tasks_reported"] == 1
+
+
+async def cut_short(services, monkeypatch, name=HER):
+    """As Ctrl-C would, once the database is anonymous."""
+    with monkeypatch.context() as patch:
+        patch.setattr(erasing, "sweep", lambda *_, **__: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            await erasing.erase(services, name, "operator")
+
+
+async def test_a_repeat_goes_on_with_her_and_never_moves_on_to_somebody_else(
+    campus, storage, monkeypatch
+):
+    operator, her = await campus.arrives("operator", "operator"), await campus.arrives(HER)
+    bruno = await campus.arrives("bruno", email=HER)  # They share a mailbox.
+    his = await bruno.report("Door")
+    await her.edit(retitled := await bruno.report("Lamp", owner=HER), title="Lamp secret")
+    await campus.drain()
+    notice = NoticeMessage(
+        task_id=retitled["id"], notice_id=uuid4(), channel="email", kind="changed",
+        recipient="bruno", title="Lamp secret", resends=3,
+    )  # fmt: skip
+    storage.put("fixit-email-poison", notice.encode())
+    await open_records(campus.services.accounts, JOBS)
+
+    await cut_short(campus.services, monkeypatch)
+    shown = await erase(operator, confirm=False)
+    assert (shown["name"], shown["was_cut_short"]) == (None, True)
+    await erase(operator)
+    assert places_with(["secret"], campus.services, storage) == set()
+    assert "already been erased, or bruno" in (await erase(operator, status=409))["detail"]
+    assert await bruno.read(his) == his
+
+
+async def test_a_recovery_finishes_an_erasure_in_storage_and_keeps_what_came_later(
+    wire, storage, monkeypatch
+):
+    services = wire()
+    old = task_message(created_by=HER, title="secret")
+    await store_task.store_task(services, old)
+    await plant(services.accounts["primary"], [old.encode()])
+    await cut_short(services, monkeypatch)
+    await asyncio.sleep(1)  # The journal's names have whole seconds.
+    await journal.note_stored(services.accounts, [task_message(created_by=HER, title="New")])
+    assert (await recover(services, now())).erasures == 1
+    assert places_with(["secret"], services, storage) == set()
+    assert [json.loads(each.content)["title"] for each in storage.peek("fixits")] == ["New"]
+
+
+async def test_a_typo_that_is_a_word_is_not_erased_unseen(team):
+    operator, rosa = await team.arrives("operator", "operator"), await team.arrives("rosa")
+    task = await rosa.report("The water rose")
+    assert "Check the spelling" in (await erase(operator, "rose", 409))["detail"]
+    assert await rosa.read(task) == task
+    await operator.send("POST", "/operations/erase", data={"name": "rose", "confirm": "true"})
+    assert (await rosa.read(task))["title"] == "The water [erased]"
+
+
+async def test_work_that_is_under_way_keeps_nothing_of_her(campus, storage, mail, monkeypatch):
+    services, account = campus.services, campus.services.accounts["primary"]
+    her, bruno = await campus.arrives(HER), await campus.arrives("bruno", email="b@example.com")
+    operator = await campus.arrives("operator", "operator")
+    task = await with_photo(her, "POST", "/api/tasks", title="Leak zyxwv", owner="bruno")
+    await campus.store()
+    await campus.drain()
+    delete, held, send = photos.delete_everywhere, [], services.accounts.send
+
+    async def hold(*message):
+        held.append(message)
+        return "primary"
+
+    async def delete_just_before_others_act(*which):
+        monkeypatch.setattr(photos, "delete_everywhere", delete)
+        await delete(*which)
+        await photos.put_picture(account, photos.folder_of(UUID(task["id"]), None), "full", b"x")
+        services.accounts.send = hold
+        await asyncio.sleep(0.1)
+        await operator.comment(task, "Any news?")
+        await asyncio.sleep(1)  # SQLite's clock gives whole seconds.
+
+    monkeypatch.setattr(photos, "delete_everywhere", delete_just_before_others_act)
+    await erase(operator)
+    mail.received.clear()
+    for message in held:
+        await send(*message)
+    await campus.drain()
+    assert not storage.names("photos")
+    assert [MARKER in str(each).lower() for _, each in mail.received] == [False]
+    assert (await bruno.read(task))["title"] == "[erased]"
+
+
+async def test_somebody_whose_only_task_is_queued_is_known_by_her_address(campus, storage):
+    await campus.member("e1234", email=HER).post("/tasks", title="Leak zyxwv")
+    await erasing.erase(campus.services, HER, "operator")
+    await campus.store()
+    assert places_with([MARKER, "e1234"], campus.services, storage) == set()
+
+
+async def test_a_mended_record_loses_her_and_others_keep_their_photo_and_their_run(wire, storage):
+    services, his = wire(), task_message(created_by="bruno")
+    account = services.accounts["primary"]
+    await store_task.store_task(services, his)
+    await photos.put_picture(account, photos.folder_of(his.task_id, None), "full", b"x")
+    with_his_id = task_message(created_by=HER, task_id=his.task_id)
+    cut_off, _, other = await plant(account, ['{"title": "zyxwv1', with_his_id.encode(), "junk"])
+    poison = await open_records(services.accounts, JOBS)
+    await poison.edit(cut_off, task_message(created_by=HER, title="zyxwv1").encode(), "olga")
+    run_id = await saved_runs.save(poison, Run.of("discard", HER, [Member.of(other)]))
+
+    await erasing.erase(services, HER, "operator")
+    assert places_with([MARKER], services, storage) == set()
+    assert len(storage.names("photos")) == 1
+    async with saved_runs.opened(poison, run_id) as run:
+        await run.advance(poison, asyncio.Event())
+    assert (await archive.get(account, other.id)).state == "discarded"
+
+
+async def test_she_is_erased_from_what_release_1_stored(wire, old_storage, tmp_path, mail):  # noqa: F811
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript((FIXTURE / "sqlite.sql").read_text(encoding="utf-8"))
+    team = Team(wire(FIXIT_DATABASE_URL=f"sqlite:///{tmp_path}/old.db", FIXIT_SMTP_URL=mail.url))
+    await asyncio.to_thread(schema.upgrade, team.services.settings)
+    for name in ("João", "ana"):
+        await erasing.erase(team.services, name, "operator")
+    for queue in ("fixits", "fixit-photos", "fixit-email"):
+        team.put(*(each.content for each in old_storage.peek(queue)), queue=queue)
+    await team.drain(600)
+    words = ("'ana'", '"ana"', "ana@", "joão", "joao", "5550010", "mpada", "cracked", "mended")
+    assert places_with(words, team.services, old_storage) <= set(QUEUES)  # They were only peeked.
+    assert (team.poison, old_storage.names("photos")) == ([], [])
 
 
 async def test_a_person_downloads_their_own_data_and_nobody_elses(team):

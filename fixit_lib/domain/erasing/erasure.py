@@ -108,7 +108,8 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
         changes: dict[str, object] = {n: self.redacted(text, n) for n, text in texts if text}
         if self.is_name(message.owner):
             changes["owner"] = ERASED
-        if self.is_person(message.created_by, message.creator_id):
+        names = (message.created_by, message.creator_email)
+        if any(self.is_person(name, message.creator_id) for name in names):
             changes |= {name: ERASED for name in (*WRITTEN, "created_by") if getattr(message, name)}
             changes |= dict.fromkeys(
                 ("creator_email", "creator_id", "creator_signed_in_at", "photo", "photo_url")
@@ -120,6 +121,13 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
     @cached_property
     def _hints(self) -> set[int]:
         return {phrase.hint for phrase in self.phrases}
+
+
+def as_id(text: str) -> UUID | None:
+    try:
+        return UUID(text.strip())
+    except ValueError:
+        return None
 
 
 def _blanked(text: str, spans: Sequence[Span], mark: str) -> str:

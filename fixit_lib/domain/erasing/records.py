@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from fixit_lib.domain.erasing.erasure import ERASED, Erasure
+from fixit_lib.domain.erasing.erasure import ERASED, Erasure, as_id
 from fixit_lib.domain.messages import AboutTask, TaskMessage
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import BadMessage
@@ -15,20 +16,22 @@ from fixit_lib.queueing.poison import bodies
 from fixit_lib.queueing.poison.record import Event, PoisonRecord
 
 # Given a task's id: whether its title, which notices carry, may have been the person's.
-HasTheirTitle = Callable[[str], bool]
+HasTheirTitle = Callable[[UUID], bool]
 
 
 class Body(NamedTuple):
     text: str
     is_theirs: bool = False  # They sent it, or it was addressed to them.
-    reported_id: str | None = None  # Of their task, if they sent it.
+    reported_id: UUID | None = None  # Of their task, if they sent it.
 
 
 def body_without(erasure: Erasure, delivery: Delivery, has_their_title: HasTheirTitle) -> Body:
     """A valid task stays valid. Nothing is kept of any other message of theirs."""
     body, fields = delivery.body, _fields(delivery.body)
-    is_reporter = erasure.is_person(_text(fields, "createdby"), fields.get("creatorid"))
-    reported_id = _text(fields, "taskid") if is_reporter else None
+    names = (_text(fields, "createdby"), _text(fields, "creatoremail"))
+    is_reporter = any(erasure.is_person(name, fields.get("creatorid")) for name in names)
+    task_id = as_id(_text(fields, "taskid") or "")
+    reported_id = task_id if is_reporter else None
     with suppress(BadMessage):
         if isinstance(message := TaskMessage.decode(delivery), TaskMessage):
             after = erasure.applied_to(message)
@@ -40,7 +43,7 @@ def body_without(erasure: Erasure, delivery: Delivery, has_their_title: HasTheir
         return Body(body)
     found = AboutTask.read_fields(body)
     left = _value_without(erasure, found)
-    if "notice_id" in found and has_their_title(str(found.get("task_id"))):
+    if "notice_id" in found and task_id and has_their_title(task_id):
         left["title"] = ERASED
     return Body(body if left == found else json.dumps(left))
 
@@ -54,7 +57,9 @@ def record_without(
     for name in () if record.is_foreign else ("body", "original_body"):
         if (text := getattr(record, name)) is not None:
             body = body_without(erasure, record.with_body(text), has_their_title)
-            changes[name], is_theirs = body.text, is_theirs or body.is_theirs
+            # What an operator mended into their message was theirs, even if it did not say so.
+            changes[name] = ERASED if is_theirs and not body.is_theirs else body.text
+            is_theirs = is_theirs or body.is_theirs
     if changes.get("body", record.body) != record.body:
         fields = _fields(changes["body"])
         labels = ("title", "owner", "created_by")
@@ -75,12 +80,18 @@ def record_without(
     return record if after == record else after.after(Event(kind="erased", at=now()))
 
 
-def submitted_at(record: PoisonRecord) -> datetime:
-    """As far as it can be told."""
+def is_later(erasure: Erasure, body: str, *seen_at: datetime | None) -> bool:
+    """Whether a message is new since the erasure. A sender's clock alone does not decide that."""
+    times = list(filter(None, seen_at))
     with suppress(ValueError, OverflowError):
-        given = _text(_fields(record.body), "submittedat") or ""
-        return datetime.fromisoformat(given).astimezone(UTC)
-    return record.queued_at or record.poisoned_at
+        given = _text(_fields(body), "submittedat") or ""
+        times.append(datetime.fromisoformat(given).astimezone(UTC))
+    return min(times) > erasure.until
+
+
+def is_later_record(erasure: Erasure, record: PoisonRecord) -> bool:
+    first_failure = (event.at for event in record.history[:1])
+    return is_later(erasure, record.body, record.queued_at, record.poisoned_at, *first_failure)
 
 
 def _fields(body: str) -> dict[str, Any]:

@@ -1,17 +1,18 @@
 """Runs that last for several requests, so that a page can show progress and be reloaded."""
 
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Final
 
 from ..errors import NotFound
-from ..storage import blobs, leases
+from ..storage import blobs, leases, listings
+from ..storage.account import Account
 from .archive import DESK, POISON
 from .records import PoisonRecords
 from .runs import Run
 
-FOLDER: Final = f"{DESK}runs/"
+_FOLDER: Final = f"{DESK}runs/"
 
 _LEASE_SECONDS: Final = 60
 
@@ -40,5 +41,19 @@ async def opened(poison: PoisonRecords, run_id: str) -> AsyncIterator[Run]:
     raise poison.missing[0] if poison.missing else NotFound("this result is kept only for a day")
 
 
+async def redact(account: Account, without: Callable[[str], str]) -> None:
+    """Rewrites operators' names, and drops the reasons that runs quote. Each can still go on."""
+    for name in await listings.names(account, POISON, _FOLDER):
+        async with leases.leased(account, POISON, name, _LEASE_SECONDS) as blob:
+            if blob:
+                run = Run.model_validate_json(blob.data)
+                run.by = without(run.by)
+                for item in run.items:
+                    if last := item.last:
+                        left = {"by": last.by and without(last.by), "detail": None}
+                        item.last = last.model_copy(update=left)
+                await blob.replace(run.model_dump_json(exclude_defaults=True).encode())
+
+
 def _name(run_id: str) -> str:
-    return FOLDER + run_id
+    return _FOLDER + run_id

@@ -58,10 +58,14 @@ async def erase_a_person(
     request: Request, operator: Annotated[Caller, Depends(require_operator)]
 ) -> erasing.Findings:
     """Shows what would go. With `confirm`, removes it for good, in 15 s or more. For operators."""
-    return await carry_out(request, await bodies.model(request, erasing.Order), operator)
+    order = await bodies.model(request, erasing.Order)
+    return await carry_out(request, order, operator, was_shown=False)
 
 
-async def carry_out(request: Request, order: erasing.Order, operator: Caller) -> erasing.Findings:
+async def carry_out(
+    request: Request, order: erasing.Order, operator: Caller, *, was_shown: bool
+) -> erasing.Findings:
+    services = services_of(request)
     if order.confirm:
-        return await erasing.erase(services_of(request), order.name, operator.name)
-    return await erasing.preview(services_of(request), order.name)
+        return await erasing.erase(services, order.name, operator.name, was_shown=was_shown)
+    return await erasing.preview(services, order.name)

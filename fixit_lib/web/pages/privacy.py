@@ -31,7 +31,7 @@ async def erase(request: Request, operator: Visitor) -> Response:
     name = typed.get("name", "")
     try:
         order = fields.check(Order, {"name": name, "confirm": "confirm" in typed})
-        findings = await privacy.carry_out(request, order, operator)
+        findings = await privacy.carry_out(request, order, operator, was_shown=True)
     except (Invalid, Conflict, Unavailable) as error:
         status = problems.describe(error).status
         return render(request, "erase.html", status, name=name, trouble=str(error))
