@@ -26,8 +26,6 @@ _WORD: Final = re.compile(r"[\w\u0300-\u036f]+(?:[.@+-][\w\u0300-\u036f]+)*")
 _PHONE: Final = re.compile(r"\+?\(?\d(?:[ ().-]{0,2}\d){7,14}")
 _PHONE_DIGITS: Final = 8  # The last ones, which are the same with and without area codes.
 
-_reference_digest: Final = lru_cache(maxsize=4096)(reference_digest)
-
 
 class Phrase(NamedTuple):
     """A name or an address, as it would stand in a text."""
@@ -69,7 +67,7 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
         )
 
     def is_name(self, typed: str | None) -> bool:
-        return typed is not None and _reference_digest(typed) in self.names
+        return typed is not None and reference_digest(typed) in self.names
 
     def is_key(self, key: str) -> bool:
         return name_digest(key) in self.keys
