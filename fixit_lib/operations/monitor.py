@@ -90,5 +90,6 @@ async def _move(account: Account, delivery: Delivery, queue: str) -> None:
     body = delivery.body
     with suppress(BadMessage):  # This gives a C# message its id, so that a double stays one task.
         body = JOBS.decode(delivery).encode()
+    await sightings.announce(account, JOBS, queue, body)
     await queues.send(account, queue, body)
     await queues.delete(account, delivery)
