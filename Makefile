@@ -29,14 +29,17 @@ chaos: .venv/ready-dev
 queues: .venv/ready
 	$(BIN)/fixit jobs --json >infra/queues.json
 
-# Azure's remote build reads requirements.txt and nothing else.
-requirements: .venv/ready-dev
-	$(BIN)/uv pip compile pyproject.toml --extra app --quiet --universal --python-version 3.11 \
-		--no-annotate --custom-compile-command "make requirements" --output-file requirements.txt
+# The package and Azure's remote build install requirements.txt and nothing else.
+NOT_DEPLOYED := tomllib.load(open("pyproject.toml", "rb"))["tool"]["fixit"]["not-deployed"]
+requirements: .venv/ready
+	$(BIN)/python -c 'import tomllib; print(*$(NOT_DEPLOYED), sep="\n")' >.venv/not-deployed.txt
+	$(BIN)/uv pip compile pyproject.toml --extra app --excludes .venv/not-deployed.txt \
+		--quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make requirements" --output-file requirements.txt
 
 .venv/ready: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable ".[local]"
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable ".[local,deploy]"
 	@touch $@
 
 .venv/ready-dev: .venv/ready

@@ -30,16 +30,16 @@ def install(folder: Path, *requirements: str | Path, python: str = sys.executabl
     return folder / "environment" / "bin"
 
 
-def find_python_313() -> str | None:
-    if named := os.environ.get("FIXIT_TEST_PYTHON313"):
+def find_python(version: str) -> str | None:
+    if named := os.environ.get(f"FIXIT_TEST_PYTHON{version.replace('.', '')}"):
         return named
-    if sys.version_info[:2] == (3, 13):
+    if sys.version.startswith(f"{version}."):
         return sys.executable
-    if found := shutil.which("python3.13"):
+    if found := shutil.which(f"python{version}"):
         # pyenv's shim is on PATH for every version, but runs only a selected one.
         asked = subprocess.run(
             [found, "-c", "import sys; print(sys.executable)"],
-            env=os.environ | {"PYENV_VERSION": "3.13"},
+            env=os.environ | {"PYENV_VERSION": version},
             capture_output=True,
             text=True,
         )
