@@ -24,14 +24,24 @@ param queueCount int = 1
 @minLength(2)
 param sqlSku string = 'S0'
 
-@description('The name under which the database\'s Entra administrator is shown.')
-@minLength(1)
-param sqlAdminName string
+@description('How many days back the database can be restored. The journal and blob soft delete follow it. Basic allows 7.')
+@minValue(1)
+@maxValue(35)
+param backupDays int = 7
 
-@description('The administrator\'s id: the object id of a user or group, the client id of an application.')
-@minLength(36)
+@description('Whom the database\'s firewall admits: the app\'s subnet, or every address inside Azure, other customers\' too.')
+@allowed(['app', 'azure'])
+param sqlFirewall string = 'app'
+
+@description('Whether an earlier deployment made the SQL server. deploy.sh finds out.')
+param sqlServerExists bool = false
+
+@description('The name under which the database\'s Entra administrator is shown.')
+param sqlAdminName string = ''
+
+@description('The administrator\'s id: the object id of a user or group, the client id of an application. A new server needs one. Empty keeps the one that a server has.')
 @maxLength(36)
-param sqlAdminId string
+param sqlAdminId string = ''
 
 @description('What the administrator is.')
 @allowed(['User', 'Group', 'Application'])
@@ -59,6 +69,9 @@ param alwaysReadyHttp int = 0
 @minValue(0)
 param alwaysReadyWorkers int = 0
 
+@description('Flex: instances kept warm for other jobs, by the names that `fixit jobs` shows, such as { clean_photo: 1 }.')
+param alwaysReadyJobs object = {}
+
 @description('Flex: requests that an HTTP instance takes at once. Each may hold a 25 MB photo in memory.')
 @minValue(1)
 @maxValue(1000)
@@ -67,13 +80,16 @@ param httpConcurrency int = 16
 @description('The app registration\'s client id, for Entra sign-in. Empty for function keys, which serve the API but not the pages.')
 param authClientId string = ''
 
-@description('Client ids of the other applications whose Entra tokens the API accepts.')
-param apiClientIds array = []
+@description('Client ids of the other applications whose Entra tokens the API accepts. The default is the Azure CLI.')
+param apiClientIds array = ['04b07795-8ddb-461a-bbee-02f9e1bf7b46']
 
 @description('Where alerts are mailed. If empty, they show in the portal only.')
 param alertEmail string = ''
 
-@description('The sender of email notices. Empty turns email off.')
+@description('A Microsoft 365 mailbox that sends email notices through Graph, with no secret. It takes the place of SMTP.')
+param graphMailbox string = ''
+
+@description('The sender of email notices by SMTP. Empty turns SMTP off.')
 param mailFrom string = ''
 
 @description('The SMTP URL, with its password. Empty keeps the one that is in the vault.')
@@ -90,11 +106,32 @@ param twilioAuthToken string = ''
 @description('The sender of SMS notices.')
 param smsFrom string = ''
 
+@description('Whether events go to a webhook.')
+param hasWebhook bool = false
+
+@description('The webhook\'s URL. Empty keeps the one that is in the vault.')
+@secure()
+param webhookUrl string = ''
+
+@description('The secret that signs the webhook\'s requests. Empty keeps the one that is in the vault.')
+@secure()
+param webhookSecret string = ''
+
+@description('Whether cards go to a Teams channel.')
+param hasTeams bool = false
+
+@description('The URL of the channel\'s Workflows webhook. Empty keeps the one that is in the vault.')
+@secure()
+param teamsUrl string = ''
+
 var suffix = uniqueString(resourceGroup().id)
 var name = '${prefix}-${suffix}'
 var isFlex = planSku == 'FC1'
 var hasSecondary = !empty(secondaryLocation)
-var channels = concat(empty(mailFrom) ? [] : ['email'], empty(twilioAccountSid) ? [] : ['sms'])
+var hasGraph = !empty(graphMailbox)
+var hasSmtp = !hasGraph && !empty(mailFrom)
+var hasSms = !empty(twilioAccountSid)
+var channelCount = length(filter([hasGraph || hasSmtp, hasSms, hasWebhook, hasTeams], isOn => isOn))
 
 // '', '-1', '-2', ...: what follows `fixits` in a task queue's name.
 var taskQueueEndings = map(range(0, queueCount), number => number == 0 ? '' : '-${number}')
@@ -117,6 +154,7 @@ module hostStorage 'modules/storage.bicep' = {
     name: '${prefix}h${suffix}'
     location: location
     sku: storageSku
+    softDeleteDays: backupDays
     containers: ['packages']
     queues: []
     principalId: identity.properties.principalId
@@ -133,6 +171,7 @@ module workStorage 'modules/storage.bicep' = [
       name: account.name
       location: account.location
       sku: storageSku
+      softDeleteDays: backupDays
       containers: ['erasures', 'journal', 'photos', 'poison', 'receipts', 'sightings', 'status']
       queues: concat(workQueues, map(workQueues, queue => '${queue}-poison'))
       principalId: identity.properties.principalId
@@ -141,15 +180,29 @@ module workStorage 'modules/storage.bicep' = [
   }
 ]
 
+module network 'modules/network.bicep' = if (sqlFirewall == 'app') {
+  name: 'network'
+  params: {
+    name: name
+    location: location
+    isFlex: isFlex
+  }
+}
+
+var subnetId = sqlFirewall == 'app' ? network.outputs.subnetId : ''
+
 module database 'modules/database.bicep' = {
   name: 'database'
   params: {
     name: name
     location: location
     sku: sqlSku
+    serverExists: sqlServerExists
     adminName: sqlAdminName
     adminId: sqlAdminId
     adminType: sqlAdminType
+    subnetId: subnetId
+    backupDays: backupDays
   }
 }
 
@@ -172,7 +225,16 @@ module alerts 'modules/alerts.bicep' = {
   }
 }
 
-module vault 'modules/vault.bicep' = if (!empty(channels)) {
+module workbook 'modules/workbook.bicep' = {
+  name: 'workbook'
+  params: {
+    name: name
+    location: location
+    insightsId: insights.outputs.id
+  }
+}
+
+module vault 'modules/vault.bicep' = if (hasSmtp || hasSms || hasWebhook || hasTeams) {
   name: 'vault'
   params: {
     name: name
@@ -180,6 +242,9 @@ module vault 'modules/vault.bicep' = if (!empty(channels)) {
     principalId: identity.properties.principalId
     smtpUrl: smtpUrl
     twilioAuthToken: twilioAuthToken
+    webhookUrl: webhookUrl
+    webhookSecret: webhookSecret
+    teamsUrl: teamsUrl
   }
 }
 
@@ -204,6 +269,7 @@ var coreSettings = {
   FixitStorage__clientId: clientId
   FIXIT_QUEUE_COUNT: string(queueCount)
   FIXIT_DATABASE_URL: database.outputs.url
+  FIXIT_BACKUP_DAYS: string(backupDays)
   FIXIT_AUTH: empty(authClientId) ? 'key' : 'entra'
 }
 var secondarySettings = hasSecondary
@@ -214,26 +280,36 @@ var secondarySettings = hasSecondary
       FixitStorageSecondary__clientId: clientId
     }
   : {}
-var emailSettings = contains(channels, 'email')
+var graphSettings = hasGraph ? { FIXIT_GRAPH_MAILBOX: graphMailbox } : {}
+var smtpSettings = hasSmtp
   ? {
       FIXIT_SMTP_URL: '@Microsoft.KeyVault(VaultName=${name};SecretName=smtp-url)'
       FIXIT_MAIL_FROM: mailFrom
     }
   : {}
-var smsSettings = contains(channels, 'sms')
+var smsSettings = hasSms
   ? {
       FIXIT_TWILIO_ACCOUNT_SID: twilioAccountSid
       FIXIT_TWILIO_AUTH_TOKEN: '@Microsoft.KeyVault(VaultName=${name};SecretName=twilio-auth-token)'
       FIXIT_SMS_FROM: smsFrom
     }
   : {}
+var webhookSettings = hasWebhook
+  ? {
+      FIXIT_WEBHOOK_URL: '@Microsoft.KeyVault(VaultName=${name};SecretName=webhook-url)'
+      FIXIT_WEBHOOK_SECRET: '@Microsoft.KeyVault(VaultName=${name};SecretName=webhook-secret)'
+    }
+  : {}
+var teamsSettings = hasTeams ? { FIXIT_TEAMS_URL: '@Microsoft.KeyVault(VaultName=${name};SecretName=teams-url)' } : {}
 
+var warmJobs = map(items(alwaysReadyJobs), job => { name: 'function:${job.key}', instanceCount: job.value })
 var alwaysReady = concat(
   [{ name: 'http', instanceCount: alwaysReadyHttp }],
   map(taskQueueEndings, ending => {
     name: 'function:store_task${replace(ending, '-', '_')}'
     instanceCount: alwaysReadyWorkers
-  })
+  }),
+  warmJobs
 )
 
 module app 'modules/app.bicep' = {
@@ -246,7 +322,16 @@ module app 'modules/app.bicep' = {
     identityId: identity.id
     identityClientId: clientId
     packagesUrl: '${hostStorage.outputs.endpoints.blob}packages'
-    settings: union(coreSettings, secondarySettings, emailSettings, smsSettings)
+    subnetId: subnetId
+    settings: union(
+      coreSettings,
+      secondarySettings,
+      graphSettings,
+      smtpSettings,
+      smsSettings,
+      webhookSettings,
+      teamsSettings
+    )
     maximumInstances: maximumInstances
     alwaysReady: filter(alwaysReady, group => group.instanceCount > 0)
     httpConcurrency: httpConcurrency
@@ -272,8 +357,9 @@ module autoscale 'modules/autoscale.bicep' = if (!isFlex) {
 
 // An HTTP instance opens at most 2 connections, a queue function's instance 1, a Dedicated one 3.
 var alwaysOn = filter(otherQueues, queue => queue.value.isAlwaysOn)
-var queueFunctions = length(accounts) * (queueCount + length(alwaysOn) + length(channels))
-var workerInstances = queueFunctions * maximumInstances + queueCount * alwaysReadyWorkers
+var queueFunctions = length(accounts) * (queueCount + length(alwaysOn) + channelCount)
+var warmJobInstances = reduce(map(items(alwaysReadyJobs), job => int(job.value)), 0, (sum, count) => sum + count)
+var workerInstances = queueFunctions * maximumInstances + queueCount * alwaysReadyWorkers + warmJobInstances
 
 @description('The most connections that all instances open together. Keep it under the database\'s worker limit.')
 output databaseConnections int = isFlex
@@ -282,7 +368,13 @@ output databaseConnections int = isFlex
 
 output appName string = name
 output url string = app.outputs.url
+
+@description('The identity\'s client id, which Exchange calls AppId.')
 output identityClientId string = clientId
+
+@description('The object id of the identity\'s service principal, which Exchange calls ObjectId.')
 output identityPrincipalId string = identity.properties.principalId
+
 output sqlServerName string = name
+output sqlFirewall string = sqlFirewall
 output databaseUrl string = database.outputs.url

@@ -1,28 +1,26 @@
 using 'main.bicep'
 
 // Your choices go here. main.bicep describes every parameter; docs/sizing.md has larger sets.
-param sqlSku = 'S0'
-param planSku = 'FC1'
-param queueCount = 1
-param messagesPerInstance = 64
-param maximumInstances = 5
-param secondaryLocation = ''
-param alertEmail = ''
-param mailFrom = ''
-param twilioAccountSid = ''
-param smsFrom = ''
+// With deploy.sh, a parameter that this file leaves out keeps the value that it was deployed with.
+//
+// param alertEmail = 'operators@example.com'
+// param graphMailbox = 'fixit@example.com'
+// param sqlSku = 'S0'
+// param backupDays = 7
+// param maximumInstances = 5
+// param alwaysReadyJobs = { clean_photo: 1 }
 
 // Secrets stay out of this file. Export them for the first deployment, and to change them.
 param smtpUrl = readEnvironmentVariable('DEPLOY_SMTP_URL', '')
 param twilioAuthToken = readEnvironmentVariable('DEPLOY_TWILIO_AUTH_TOKEN', '')
+param webhookUrl = readEnvironmentVariable('DEPLOY_WEBHOOK_URL', '')
+param webhookSecret = readEnvironmentVariable('DEPLOY_WEBHOOK_SECRET', '')
+param teamsUrl = readEnvironmentVariable('DEPLOY_TEAMS_URL', '')
 
-// deploy.sh exports the rest.
-param sqlAdminName = readEnvironmentVariable('DEPLOY_SQL_ADMIN_NAME')
-param sqlAdminId = readEnvironmentVariable('DEPLOY_SQL_ADMIN_ID')
+// Export these to choose the database's administrator. Otherwise it is whoever deployed first.
+param sqlAdminName = readEnvironmentVariable('DEPLOY_SQL_ADMIN_NAME', '')
+param sqlAdminId = readEnvironmentVariable('DEPLOY_SQL_ADMIN_ID', '')
 param sqlAdminType = readEnvironmentVariable('DEPLOY_SQL_ADMIN_TYPE', 'User')
-param authClientId = readEnvironmentVariable('DEPLOY_AUTH_CLIENT_ID', '')
 
-// `fixit smoke` calls as the Azure CLI for a person, and as itself for a pipeline. Add your own
-// API clients to the list.
-var azureCli = '04b07795-8ddb-461a-bbee-02f9e1bf7b46'
-param apiClientIds = [azureCli, readEnvironmentVariable('DEPLOY_CALLER_CLIENT_ID', azureCli)]
+// deploy.sh exports this one.
+param authClientId = readEnvironmentVariable('DEPLOY_AUTH_CLIENT_ID', '')

@@ -1,32 +1,45 @@
-"""The app's user in Azure SQL, which a template can't create.
+"""Users in Azure SQL, which a template can't create.
 
 `FROM EXTERNAL PROVIDER` looks the name up in the directory, which a pipeline's service principal
-may not read. A user made from the identity's client id needs no look-up.
+may not read. A user made from an application's client id, or a person's object id, needs none.
 """
 
 from uuid import UUID
 
 import sqlalchemy as sa
 
-from fixit_lib.database.engine import make_engine
+from fixit_lib.database.engine import connect, make_engine
 from fixit_lib.database.errors import explained
 from fixit_lib.domain.errors import BadSettings
 from fixit_lib.settings import Settings
 
 
-def grant(settings: Settings, client_id: UUID) -> str:
-    """Let the identity read and write rows, and nothing else. Returns its user's name."""
+def check(settings: Settings) -> None:
+    """Raises if the caller can't connect and sign in."""
+    engine = make_engine(settings)
+    try:
+        with explained():
+            connect(engine).close()
+    finally:
+        engine.dispose()
+
+
+def grant(settings: Settings, client_id: UUID, *, is_deployer: bool = False) -> str:
+    """Let the identity read and write rows. Returns its user's name.
+
+    A deployer may also change the schema and add users.
+    """
     engine = make_engine(settings)
     try:
         if engine.dialect.name != "mssql":
             raise BadSettings(f"only Azure SQL has Entra users, and this is {engine.dialect.name}")
         with explained(), engine.begin() as connection:
-            return _grant(connection, client_id)
+            return _grant(connection, client_id, is_deployer)
     finally:
         engine.dispose()
 
 
-def _grant(connection: sa.Connection, client_id: UUID) -> str:
+def _grant(connection: sa.Connection, client_id: UUID, is_deployer: bool) -> str:
     sid = f"0x{client_id.bytes_le.hex()}"  # DDL takes no parameters; a UUID is safe to inline.
     name: str | None = connection.exec_driver_sql(
         f"SELECT name FROM sys.database_principals WHERE sid = {sid}"
@@ -37,4 +50,6 @@ def _grant(connection: sa.Connection, client_id: UUID) -> str:
         connection.exec_driver_sql(f"CREATE USER [{name}] WITH SID = {sid}, TYPE = E")
     quoted = name.replace("]", "]]")
     connection.exec_driver_sql(f"GRANT SELECT, INSERT, UPDATE, DELETE ON SCHEMA::dbo TO [{quoted}]")
+    if is_deployer:
+        connection.exec_driver_sql(f"ALTER ROLE db_owner ADD MEMBER [{quoted}]")
     return name

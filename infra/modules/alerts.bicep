@@ -13,11 +13,13 @@ param insightsId string
 param email string
 
 // Each query sees the last 15 minutes of one event, parsed as `entry`. An alert fires if a row is left.
+// One that is not urgent runs every 15 minutes, which costs a third as much as every 5.
 var rules = [
   {
     name: 'poison'
     description: 'Poison records are open. See the operations page, or run `fixit poison list`.'
     severity: 2
+    frequency: 'PT15M'
     event: 'monitor.poison'
     query: 'summarize arg_max(timestamp, entry) by account = tostring(entry.account) | where toint(entry["count"]) > 0'
   }
@@ -25,6 +27,7 @@ var rules = [
     name: 'old-backlog'
     description: 'A message has waited for more than 10 minutes, not counting a pause.'
     severity: 2
+    frequency: 'PT5M'
     event: 'monitor.queue'
     query: 'where todouble(entry.unpaused_age_seconds) > 600 | summarize depth = max(tolong(entry.depth)) by account = tostring(entry.account), queue = tostring(entry.queue)'
   }
@@ -33,6 +36,7 @@ var rules = [
     name: 'worker-paused'
     description: 'A worker has waited for a dependency in 5 of the last 15 minutes. Its messages are safe.'
     severity: 1
+    frequency: 'PT5M'
     event: 'worker.paused'
     query: 'summarize minutes = dcount(bin(timestamp, 1m)), reason = take_any(tostring(entry.reason)) by dependency = tostring(entry.dependency) | where minutes >= 5'
   }
@@ -40,6 +44,7 @@ var rules = [
     name: 'forgotten-pause'
     description: 'A queue has been paused for 30 minutes, with no end set. Run `fixit resume`, or pause it with `--for`.'
     severity: 2
+    frequency: 'PT15M'
     event: 'monitor.pause'
     query: 'where todouble(entry.age_seconds) > 1800 | summarize who = take_any(tostring(entry["by"])) by queue = tostring(entry.queue)'
   }
@@ -47,6 +52,7 @@ var rules = [
     name: 'monitor-failing'
     description: 'The monitor could not read a storage account in 5 of the last 15 minutes.'
     severity: 1
+    frequency: 'PT5M'
     event: 'monitor.failed'
     query: 'summarize minutes = dcount(bin(timestamp, 1m)), reason = take_any(tostring(entry.reason)) by account = tostring(entry.account) | where minutes >= 5'
   }
@@ -54,6 +60,7 @@ var rules = [
     name: 'monitor-silent'
     description: 'The monitor has not reported for 15 minutes, so the other alerts are blind and poison is not swept.'
     severity: 1
+    frequency: 'PT5M'
     event: 'monitor.poison'
     query: 'summarize reports = count() | where reports == 0'
   }
@@ -81,7 +88,7 @@ resource alerts 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = [
       enabled: true
       autoMitigate: true
       scopes: [insightsId]
-      evaluationFrequency: 'PT5M'
+      evaluationFrequency: rule.frequency
       windowSize: 'PT15M'
       skipQueryValidation: true // A new workspace may not have its tables yet.
       criteria: {

@@ -18,6 +18,9 @@ param identityClientId string
 @description('Flex: the container that holds the published code.')
 param packagesUrl string
 
+@description('The subnet for outbound traffic, or empty.')
+param subnetId string
+
 @description('App settings by name. They hold no secret.')
 param settings object
 
@@ -47,7 +50,7 @@ var assertionSetting = 'OVERRIDE_USE_MI_FIC_ASSERTION_CLIENTID'
 var dedicatedSettings = {
   FUNCTIONS_EXTENSION_VERSION: '~4'
   FUNCTIONS_WORKER_RUNTIME: 'python'
-  SCM_DO_BUILD_DURING_DEPLOYMENT: 'true'
+  SCM_DO_BUILD_DURING_DEPLOYMENT: 'false' // The package is built. A remote build turns this on for itself.
 }
 var dedicatedConfig = { linuxFxVersion: 'Python|${python}', alwaysOn: true, ftpsState: 'Disabled' }
 
@@ -77,6 +80,7 @@ resource site 'Microsoft.Web/sites@2023-12-01' = {
     serverFarmId: plan.id
     httpsOnly: true
     keyVaultReferenceIdentity: identityId
+    virtualNetworkSubnetId: empty(subnetId) ? null : subnetId
     siteConfig: {
       minTlsVersion: '1.2'
       http20Enabled: true

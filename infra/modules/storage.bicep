@@ -9,6 +9,9 @@ param location string
 @description('Its redundancy.')
 param sku string
 
+@description('How many days a deleted blob or container can be restored.')
+param softDeleteDays int
+
 @description('Names of its containers.')
 param containers array
 
@@ -46,8 +49,8 @@ resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
   resource blobService 'blobServices' = {
     name: 'default'
     properties: {
-      deleteRetentionPolicy: { enabled: true, days: 7 }
-      containerDeleteRetentionPolicy: { enabled: true, days: 7 }
+      deleteRetentionPolicy: { enabled: true, days: softDeleteDays }
+      containerDeleteRetentionPolicy: { enabled: true, days: softDeleteDays }
     }
 
     resource container 'containers' = [

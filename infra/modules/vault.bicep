@@ -1,4 +1,4 @@
-metadata description = 'A key vault for the mail and SMS secrets, which the app\'s settings refer to.'
+metadata description = 'A key vault for the secrets of mail, SMS, the webhook and Teams, which the app\'s settings refer to.'
 
 @description('The vault\'s name.')
 param name string
@@ -16,6 +16,18 @@ param smtpUrl string
 @description('Twilio\'s auth token. Empty leaves the secret as it is.')
 @secure()
 param twilioAuthToken string
+
+@description('The webhook\'s URL. Empty leaves the secret as it is.')
+@secure()
+param webhookUrl string
+
+@description('The webhook\'s signing secret. Empty leaves the secret as it is.')
+@secure()
+param webhookSecret string
+
+@description('The Teams URL. Empty leaves the secret as it is.')
+@secure()
+param teamsUrl string
 
 var keyVaultSecretsUser = '4633458b-17de-408a-b874-0445c86b69e6'
 
@@ -38,6 +50,21 @@ resource vault 'Microsoft.KeyVault/vaults@2023-07-01' = {
   resource twilio 'secrets' = if (!empty(twilioAuthToken)) {
     name: 'twilio-auth-token'
     properties: { value: twilioAuthToken, contentType: 'text/plain' }
+  }
+
+  resource webhook 'secrets' = if (!empty(webhookUrl)) {
+    name: 'webhook-url'
+    properties: { value: webhookUrl, contentType: 'text/plain' }
+  }
+
+  resource webhookSigning 'secrets' = if (!empty(webhookSecret)) {
+    name: 'webhook-secret'
+    properties: { value: webhookSecret, contentType: 'text/plain' }
+  }
+
+  resource teams 'secrets' = if (!empty(teamsUrl)) {
+    name: 'teams-url'
+    properties: { value: teamsUrl, contentType: 'text/plain' }
   }
 }
 

@@ -3,9 +3,11 @@
 It knows just the template functions that infra/ uses, and raises on any other.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import chain
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
@@ -38,13 +40,17 @@ def _union(*values: Any) -> Any:
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add": lambda a, b: a + b,
+    "and": lambda *values: all(values),
     "concat": lambda *arrays: list(chain(*arrays)),
     "contains": lambda container, item: item in container,
     "createArray": lambda *items: list(items),
     "createObject": lambda *flat: dict(zip(flat[::2], flat[1::2], strict=True)),
     "div": lambda a, b: a // b,
     "empty": lambda value: not value,
-    "environment": lambda: {"authentication": {"loginEndpoint": "https://login.invalid/"}},
+    "environment": lambda: {
+        "authentication": {"loginEndpoint": "https://login.invalid/"},
+        "suffixes": {"sqlServerHostname": ".database.invalid"},
+    },
     "equals": lambda a, b: a == b,
     "false": lambda: False,
     "filter": lambda items, keep: [item for item in items if keep(item)],
@@ -52,6 +58,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "format": str.format,
     "greater": lambda a, b: a > b,
     "guid": lambda *parts: str(uuid5(NAMESPACE_URL, "-".join(parts))),
+    "int": int,
     "items": lambda pairs: [{"key": key, "value": value} for key, value in pairs.items()],
     "length": len,
     "map": lambda items, change: [change(item) for item in items],
@@ -60,13 +67,15 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mul": lambda a, b: a * b,
     "not": lambda value: not value,
     "null": lambda: None,
+    "or": lambda *values: any(values),
     "range": lambda start, count: list(range(start, start + count)),
+    "reduce": lambda items, first, combine: reduce(combine, items, first),
     "replace": str.replace,
     "resourceGroup": lambda: {"id": GROUP, "location": "brazilsouth"},
     "resourceId": resource_id,
     "shallowMerge": lambda objects: _merge(*objects),
     "startsWith": str.startswith,
-    "string": str,
+    "string": lambda value: value if isinstance(value, str) else json.dumps(value),
     "sub": lambda a, b: a - b,
     "subscriptionResourceId": lambda kind, name: f"/subscriptions/s/providers/{kind}/{name}",
     "tenant": lambda: {"tenantId": TENANT_ID},
@@ -180,7 +189,6 @@ def _assigned_by_azure(name: str) -> Json:
         "clientId": CLIENT_ID,
         "principalId": PRINCIPAL_ID,
         "primaryEndpoints": {each: f"https://{name}.{each}.invalid/" for each in services},
-        "fullyQualifiedDomainName": f"{name}.database.invalid",
         "defaultHostName": f"{name}.invalid",
         "ConnectionString": "IngestionEndpoint=https://insights.invalid/",
     }
@@ -206,8 +214,10 @@ def _parse(tokens: list[str]) -> Expression:
 
     def evaluate(scope: _Scope) -> Any:
         if head == "lambda":
-            name, body = arguments[0](scope), arguments[1]
-            return lambda item: body(replace(scope, bound=scope.bound | {name: item}))
+            names, body = [name(scope) for name in arguments[:-1]], arguments[-1]
+            return lambda *values: body(
+                replace(scope, bound=scope.bound | dict(zip(names, values, strict=True)))
+            )
         if head == "if":
             result = arguments[1 if arguments[0](scope) else 2](scope)
         else:

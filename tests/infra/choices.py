@@ -21,8 +21,20 @@ EVERYTHING: dict[str, Any] = {
     "twilioAccountSid": "AC0",
     "twilioAuthToken": "sms-secret",
     "smsFrom": "+15005550006",
+    "alwaysReadyJobs": {"clean_photo": 1, "send_email": 2},
+    "backupDays": 21,
+    "hasWebhook": True,
+    "webhookUrl": "https://hooks.example.com/url-secret",
+    "webhookSecret": "signing-secret",
+    "hasTeams": True,
+    "teamsUrl": "https://teams.example.com/teams-secret",
 }
-DEDICATED = EVERYTHING | {"planSku": "P0v3", "sqlSku": "GP_S_Gen5_1"}
+DEDICATED = EVERYTHING | {
+    "planSku": "P0v3",
+    "sqlSku": "GP_S_Gen5_1",
+    "graphMailbox": "fixit@example.com",
+}
+SECRETS = ("smtpUrl", "twilioAuthToken", "webhookUrl", "webhookSecret", "teamsUrl")
 
 each_choice = pytest.mark.parametrize(
     "choice", [{}, EVERYTHING, DEDICATED], ids=["sample", "everything", "dedicated"]

@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from tests.harness.tools import require
 from tests.infra import arm
+from tests.infra.pretend_azure import Azure
 from tests.infra.tools import INFRA, run
 
 
@@ -30,7 +32,8 @@ def _build(bicep: str) -> arm.Json:
 def compiled(tmp_path_factory: pytest.TempPathFactory) -> arm.Json:
     """One call builds the parameter file and every template. All workers share its result."""
     bicep = require(os.environ.get("BICEP") or shutil.which("bicep"), "the Bicep compiler")
-    sources = b"".join(path.read_bytes() for path in sorted(INFRA.rglob("*bicep*")))
+    paths = [*sorted(INFRA.rglob("*bicep*")), INFRA / "queues.json"]
+    sources = b"".join(path.read_bytes() for path in paths)
     digest = hashlib.sha256(bicep.encode() + sources).hexdigest()
     with (tmp_path_factory.getbasetemp().parent / f"bicep-{digest}.json").open("a+") as shared:
         fcntl.flock(shared, fcntl.LOCK_EX)
@@ -54,3 +57,8 @@ def deploy(compiled: arm.Json) -> Callable[..., arm.Deployment]:
         return arm.deploy(compiled["template"], compiled["parameters"] | changes)
 
     return with_changes
+
+
+@pytest.fixture
+def azure(tmp_path: Path, compiled: arm.Json) -> Azure:
+    return Azure(tmp_path, compiled["template"])

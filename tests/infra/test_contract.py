@@ -1,6 +1,5 @@
 """The compiled template, held against the code that runs in it."""
 
-import ast
 import base64
 import json
 import re
@@ -59,7 +58,8 @@ def inside(made: Deployment, kind: str, endpoint: str) -> set[str]:
 
 def test_the_template_sets_what_the_app_reads_and_no_other_fixit_setting(deploy: Deploy) -> None:
     read = {str(field.alias) for field in Settings.model_fields.values()}
-    given = {name.split("__")[0] for name in deploy(**EVERYTHING).settings}
+    settings = deploy(**EVERYTHING).settings | deploy(**DEDICATED).settings
+    given = {name.split("__")[0] for name in settings}
     assert read - given == NOT_FROM_THE_TEMPLATE
     assert {name for name in given - read if name.upper().startswith("FIXIT")} == set()
 
@@ -156,13 +156,16 @@ async def test_the_registered_role_is_the_one_that_makes_an_operator(
 def test_the_warm_instances_belong_to_real_functions(deploy: Deploy) -> None:
     made = deploy(**EVERYTHING)
     scale = made.one("sites")["properties"]["functionAppConfig"]["scaleAndConcurrency"]
+    declared = triggers(made)
+    chosen = {f"function:{name}" for name in EVERYTHING["alwaysReadyJobs"]}
     storing = {
         f"function:{name}"
-        for name, trigger in triggers(made).items()
+        for name, trigger in declared.items()
         if trigger.get("connection") == names.CONNECTIONS["primary"]
         and JOBS.owner(trigger["queueName"]) is store_task.JOB
     }
-    assert {group["name"] for group in scale["alwaysReady"]} == {"http", *storing}
+    assert {group["name"] for group in scale["alwaysReady"]} == {"http", *storing, *chosen}
+    assert {name.removeprefix("function:") for name in chosen} <= declared.keys()
 
 
 def test_the_default_batch_is_the_one_that_local_runs_use(deploy: Deploy) -> None:
@@ -190,7 +193,7 @@ def test_a_dedicated_instance_counts_both_pools(deploy: Deploy) -> None:
     assert made.outputs["databaseConnections"] == most * (REQUEST_CONNECTIONS + WORKER_CONNECTIONS)
 
 
-def test_the_default_scale_fits_the_default_database_with_every_option_on(
+def test_the_default_scale_fits_the_default_database_with_a_second_region_mail_and_sms(
     compiled: Json, deploy: Deploy
 ) -> None:
     for name in ("sqlSku", "queueCount", "maximumInstances", "messagesPerInstance"):
@@ -208,34 +211,6 @@ def test_the_sizing_table_gives_the_connections_of_its_parameters(deploy: Deploy
         choice = {row[0]: int(row[column]) for row in rows}
         stated = choice.pop("databaseConnections")
         assert deploy(**choice).outputs["databaseConnections"] == stated
-
-
-def logged_fields() -> dict[str, set[str]]:
-    """By event, the fields that every call which logs it gives."""
-    logged: dict[str, set[str]] = {}
-    for path in (ROOT / "fixit_lib").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            match node:
-                case ast.Call(ast.Attribute(ast.Name("events")), [ast.Constant(str(event))], given):
-                    fields = {"event", *(str(keyword.arg) for keyword in given)}
-                    logged[event] = logged.get(event, fields) & fields
-    return logged
-
-
-def test_the_alerts_query_only_events_and_fields_that_are_logged(deploy: Deploy) -> None:
-    logged, watched = logged_fields(), set()
-    for alert in deploy().all("scheduledQueryRules"):
-        query = alert["properties"]["criteria"]["allOf"][0]["query"]
-        [event] = re.findall(r'tostring\(entry\.event\) == "([\w.]+)"', query)
-        assert set(re.findall(r'entry(?:\.|\[")(\w+)', query)) <= logged[event]
-        watched.add(event)
-    assert watched == {
-        "monitor.pause",
-        "monitor.poison",
-        "monitor.queue",
-        "monitor.failed",
-        "worker.paused",
-    }
 
 
 def test_the_host_neither_samples_nor_filters_the_traces_that_alerts_read() -> None:

@@ -37,12 +37,12 @@ class Server:
 
     def _translate(self, *event: Any) -> tuple[str, Any]:
         statement, parameters = event[2:4]
-        if statement.startswith(("CREATE USER", "GRANT")):
+        if statement.startswith(("CREATE USER", "GRANT", "ALTER ROLE")):
             self.changes.append(statement)
         statement = re.sub(
             r"CREATE USER \[(.+)\] WITH SID = (\w+), TYPE = E",
             r"INSERT INTO sys.database_principals VALUES ('\1', \2)",
-            re.sub(r"^GRANT .*", "SELECT 1", statement),
+            re.sub(r"^(GRANT|ALTER ROLE) .*", "SELECT 1", statement),
         )
         return re.sub(r"0x(\w+)", r"x'\1'", statement), parameters
 
@@ -71,6 +71,11 @@ def test_the_user_is_made_once_with_no_directory_look_up_and_gets_rows_only(serv
     assert server.changes == [CREATE, *[f"{GRANT}[fixit-{CLIENT_ID}]"] * 2]
 
 
+def test_a_deployer_also_owns_the_database(server: Server) -> None:
+    fixit_db("grant", CLIENT_ID, "--deployer")
+    assert server.changes[-1] == f"ALTER ROLE db_owner ADD MEMBER [fixit-{CLIENT_ID}]"
+
+
 def test_a_user_that_was_made_by_hand_is_used(server: Server) -> None:
     server.run(f"INSERT INTO sys.database_principals VALUES ('app]; --', {SID})")
     fixit_db("grant", CLIENT_ID)
@@ -93,7 +98,11 @@ def test_another_database_has_no_entra_users() -> None:
         fixit_db("grant", CLIENT_ID)
 
 
-def test_a_firewall_refusal_shows_the_address_that_the_script_opens(server: Server) -> None:
+@pytest.mark.parametrize("command", [["grant", CLIENT_ID], ["check"]])
+def test_a_firewall_refusal_shows_the_address_that_the_script_opens(
+    server: Server, command: list[str]
+) -> None:
+    assert fixit_db(*command).exit_code == 0
     words = "Client with IP address '192.0.2.7' is not allowed. (40615) (SQLDriverConnect)"
 
     @sa.event.listens_for(server.engine, "do_connect")
@@ -101,7 +110,7 @@ def test_a_firewall_refusal_shows_the_address_that_the_script_opens(server: Serv
         raise sa.exc.DBAPIError(None, None, Exception("42000", words))
 
     with pytest.raises(AppError, match=r"firewall refused.*IP address '192\.0\.2\.7'"):
-        fixit_db("grant", CLIENT_ID)
+        fixit_db(*command)
 
 
 def test_upgrade_makes_the_schema_and_can_be_repeated(tmp_path: Path) -> None:

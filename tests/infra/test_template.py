@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.infra.arm import CLIENT_ID, PRINCIPAL_ID, TENANT_ID, Json, resource_id
-from tests.infra.choices import DEDICATED, EVERYTHING, Deploy, each_choice
+from tests.infra.choices import DEDICATED, EVERYTHING, SECRETS, Deploy, each_choice
 from tests.infra.tools import INFRA, ROOT, find, offline_python, run
 
 
@@ -92,22 +92,83 @@ def test_secrets_reach_the_app_only_through_the_vault(deploy: Deploy) -> None:
     assert resolved == {
         "FIXIT_SMTP_URL": EVERYTHING["smtpUrl"],
         "FIXIT_TWILIO_AUTH_TOKEN": EVERYTHING["twilioAuthToken"],
+        "FIXIT_WEBHOOK_URL": EVERYTHING["webhookUrl"],
+        "FIXIT_WEBHOOK_SECRET": EVERYTHING["webhookSecret"],
+        "FIXIT_TEAMS_URL": EVERYTHING["teamsUrl"],
     }
     elsewhere = [each for each in made.resources if each not in made.all("secrets")]
-    assert "-secret" not in json.dumps([elsewhere, made.outputs])
+    assert not [name for name in SECRETS if EVERYTHING[name] in str([elsewhere, made.outputs])]
     site = made.one("sites")
     [identity] = site["identity"]["userAssignedIdentities"]
     assert site["properties"]["keyVaultReferenceIdentity"] == identity
 
 
 def test_a_deployment_without_the_secrets_keeps_the_channels_on(deploy: Deploy) -> None:
-    again = deploy(**EVERYTHING | {"smtpUrl": "", "twilioAuthToken": ""})
+    again = deploy(**EVERYTHING | dict.fromkeys(SECRETS, ""))
     assert again.all("secrets") == []
     assert again.settings == deploy(**EVERYTHING).settings
 
 
 def test_no_channel_means_no_vault(deploy: Deploy) -> None:
     assert deploy().all("vaults") == []
+
+
+def test_mail_through_graph_replaces_smtp_and_needs_no_secret(deploy: Deploy) -> None:
+    made = deploy(graphMailbox="fixit@example.com", mailFrom="old@example.com")
+    assert made.settings["FIXIT_GRAPH_MAILBOX"] == "fixit@example.com"
+    assert not {"FIXIT_SMTP_URL", "FIXIT_MAIL_FROM"} & made.settings.keys()
+    assert made.all("vaults") == []
+    ids = made.outputs["identityClientId"], made.outputs["identityPrincipalId"]
+    assert ids == (CLIENT_ID, PRINCIPAL_ID)
+
+
+@pytest.mark.parametrize(
+    ("plan", "delegation"),
+    [("FC1", "Microsoft.App/environments"), ("P0v3", "Microsoft.Web/serverFarms")],
+)
+def test_the_database_admits_only_the_apps_subnet(
+    deploy: Deploy, plan: str, delegation: str
+) -> None:
+    made = deploy(planSku=plan)
+    network = made.one("virtualNetworks")
+    [subnet] = network["properties"]["subnets"]
+    assert subnet["properties"]["serviceEndpoints"] == [{"service": "Microsoft.Sql"}]
+    assert subnet["properties"]["delegations"][0]["properties"]["serviceName"] == delegation
+    subnet_id = resource_id(f"{network['type']}/subnets", network["name"], subnet["name"])
+    for kind in ("sites", "virtualNetworkRules"):
+        assert made.one(kind)["properties"]["virtualNetworkSubnetId"] == subnet_id
+    assert made.all("firewallRules") == []
+
+
+def test_the_rule_for_all_of_azure_is_there_only_when_asked_for(deploy: Deploy) -> None:
+    made = deploy(sqlFirewall="azure")
+    name = made.one("firewallRules")["name"].split("/")[1]
+    assert f"azure_rule={name}\n" in (INFRA / "steps" / "firewall.sh").read_text()
+    assert made.all("virtualNetworks") == []
+    assert made.one("sites")["properties"]["virtualNetworkSubnetId"] is None
+
+
+def test_an_existing_servers_administrator_changes_only_through_its_own_resource(
+    deploy: Deploy,
+) -> None:
+    assert deploy().all("administrators") == []
+    kept = deploy(sqlServerExists=True, sqlAdminId="")
+    assert kept.all("servers") + kept.all("administrators") == []
+    assert kept.settings == deploy().settings
+    changed = deploy(sqlServerExists=True, sqlAdminId="a-group")
+    assert changed.all("servers") == []
+    assert changed.one("administrators")["properties"]["sid"] == "a-group"
+
+
+@pytest.mark.parametrize(("choice", "days"), [({}, 7), (EVERYTHING, 21)])
+def test_the_journal_and_soft_delete_follow_the_backups(
+    deploy: Deploy, choice: Json, days: int
+) -> None:
+    made = deploy(**choice)
+    assert made.one("backupShortTermRetentionPolicies")["properties"] == {"retentionDays": days}
+    assert made.settings["FIXIT_BACKUP_DAYS"] == str(days)
+    policies = [p for each in made.all("blobServices") for p in each["properties"].values()]
+    assert {policy["days"] for policy in policies} == {days}
 
 
 def test_without_a_registration_the_app_takes_function_keys(deploy: Deploy) -> None:
@@ -169,13 +230,13 @@ def test_messages_per_instance_is_the_batch_plus_the_threshold(
     assert settings[f"{prefix}newBatchThreshold"] == str(threshold)
 
 
-def test_a_dedicated_app_stays_on_and_builds_its_requirements(deploy: Deploy) -> None:
+def test_a_dedicated_app_stays_on_and_takes_the_built_package(deploy: Deploy) -> None:
     made = deploy(**DEDICATED)
     site = made.one("sites")["properties"]
     assert site["functionAppConfig"] is None
     assert site["siteConfig"]["alwaysOn"]
     assert site["siteConfig"]["linuxFxVersion"] == "Python|3.12"
-    assert made.settings["SCM_DO_BUILD_DURING_DEPLOYMENT"] == "true"
+    assert made.settings["SCM_DO_BUILD_DURING_DEPLOYMENT"] == "false"
 
 
 @pytest.mark.parametrize("messages", [1, 10, 64])
@@ -253,8 +314,9 @@ def test_the_identity_has_these_roles_and_no_others(deploy: Deploy) -> None:
 
 
 def test_the_script_and_the_manual_read_only_real_outputs(deploy: Deploy) -> None:
-    for path in (INFRA / "deploy.sh", ROOT / "docs" / "deploy.md"):
-        read = set(re.findall(r"\$\(output (\w+)\)", path.read_text()))
+    for paths in (INFRA.rglob("*.sh"), [ROOT / "docs" / "deploy.md"]):
+        text = "".join(path.read_text() for path in paths)
+        read = set(re.findall(r"\$\(output (\w+)\)", text))
         assert read
         assert read <= deploy().outputs.keys()
 

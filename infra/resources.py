@@ -1,0 +1,173 @@
+"""Deploy the templates, keeping every parameter that the parameter file leaves out.
+
+A deployment replaces all app settings. With defaults in place of the earlier choices, a colleague's
+deployment would turn mail off and shrink the database. deploy.sh runs this, and exports the caller.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Final
+
+Parameters = dict[str, Any]
+
+AZURE_CLI: Final = "04b07795-8ddb-461a-bbee-02f9e1bf7b46"
+# These describe one run, so they are neither kept for the next nor reported as changes.
+_OF_ONE_RUN: Final = {"sqlServerExists", "sqlAdminName", "sqlAdminId", "sqlAdminType"}
+_SWITCHED_ON_BY: Final = {"hasWebhook": "webhookUrl", "hasTeams": "teamsUrl"}
+
+
+def deploy(group: str, parameter_file: str, *, use_defaults: bool) -> None:
+    built = _az("bicep", "build-params", "--file", parameter_file, "--stdout")
+    declared = json.loads(built["templateJson"])["parameters"]
+    from_file = json.loads(built["parametersJson"])["parameters"]
+    given = _exported_secrets(declared) | {n: e.get("value", e) for n, e in from_file.items()}
+    recorded = _recorded(group, declared)
+    chosen = ({} if use_defaults else recorded) | _implied_by_secrets(given) | given
+    defaults = {name: rules.get("defaultValue") for name, rules in declared.items()}
+    wanted = defaults | chosen
+
+    existing = _existing(group, wanted["prefix"])
+    if "Microsoft.Sql/servers" in existing and not (recorded or use_defaults):
+        sys.exit(
+            "Fix It is in this group, but the record of its deployment, `fixit`, is gone. Put all "
+            "of your choices in the parameter file, and pass --defaults."
+        )
+    _check_secrets(wanted, existing.get("Microsoft.KeyVault/vaults"))
+    _check_warm_jobs(wanted["alwaysReadyJobs"])
+    chosen |= _for_caller(wanted, server_exists="Microsoft.Sql/servers" in existing)
+    _report_changes(recorded, defaults | chosen)
+    if wanted["planSku"] == "FC1" and wanted["sqlFirewall"] == "app":
+        _register_subnet_provider()
+
+    # A secret may be a reference to another vault, which has no `value`.
+    entries = {name: {"value": value} for name, value in chosen.items()}
+    entries |= {name: entry for name, entry in from_file.items() if "value" not in entry}
+    with tempfile.TemporaryDirectory() as private:  # The parameters hold secrets.
+        template, parameters = Path(private, "main.json"), Path(private, "parameters.json")
+        template.write_text(built["templateJson"], encoding="utf-8")
+        parameters.write_text(json.dumps(entries), encoding="utf-8")
+        _az(
+            *("deployment", "group", "create", "--resource-group", group, "--name", "fixit"),
+            *("--template-file", str(template), "--parameters", f"@{parameters}"),
+        )
+
+
+def _recorded(group: str, declared: Parameters) -> Parameters:
+    """What the last deployment was given, whether or not it succeeded. Azure records no secret."""
+    query = "[?name=='fixit'].properties.parameters | [0]"
+    found = _az("deployment", "group", "list", "--resource-group", group, "--query", query) or {}
+    kept = declared.keys() - _OF_ONE_RUN
+    return {name: each["value"] for name, each in found.items() if name in kept and "value" in each}
+
+
+def _exported_secrets(declared: Parameters) -> Parameters:
+    """A copy of the parameter file may be older than a secret."""
+    secrets = (name for name, rules in declared.items() if rules["type"] == "securestring")
+    return {name: os.environ.get(_variable(name), "") for name in secrets}
+
+
+def _implied_by_secrets(given: Parameters) -> Parameters:
+    return {switch: True for switch, secret in _SWITCHED_ON_BY.items() if given.get(secret)}
+
+
+def _existing(group: str, prefix: str) -> dict[str, str]:
+    """By type, the ids of the resources that have the app's name."""
+    resources = _az("resource", "list", "--resource-group", group)
+    name = re.compile(rf"{re.escape(prefix)}-[a-z0-9]{{13}}")
+    return {each["type"]: each["id"] for each in resources if name.fullmatch(each["name"])}
+
+
+def _check_secrets(wanted: Parameters, vault_id: str | None) -> None:
+    """A setting that refers to a missing secret would deploy, and then never work."""
+    is_needed = {
+        "smtpUrl": wanted["mailFrom"] and not wanted["graphMailbox"],
+        "twilioAuthToken": wanted["twilioAccountSid"],
+        "webhookUrl": wanted["hasWebhook"],
+        "webhookSecret": wanted["hasWebhook"],
+        "teamsUrl": wanted["hasTeams"],
+    }
+    missing = [name for name in is_needed if is_needed[name] and not wanted[name]]
+    if missing and vault_id:
+        # Resource Manager lists the names. It never gives out the values.
+        url = f"{vault_id}/secrets?api-version=2023-07-01"
+        stored = _az("rest", "--method", "get", "--url", url, "--query", "value[].name")
+        missing = [name for name in missing if _vault_name(name) not in stored]
+    if missing:
+        variables = " and ".join(map(_variable, missing))
+        sys.exit(f"The vault lacks a secret that these parameters need. Export {variables}.")
+
+
+def _vault_name(parameter: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"-{capital[0].lower()}", parameter)
+
+
+def _variable(parameter: str) -> str:
+    return "DEPLOY_" + _vault_name(parameter).upper().replace("-", "_")
+
+
+def _check_warm_jobs(counts: Parameters) -> None:
+    """Azure would accept a name that matches no function, and keep nothing useful warm."""
+    if not counts:
+        return
+    from fixit_lib.jobs import JOBS, store_task
+
+    names = {job.name for job in JOBS.first_on.values()} - {store_task.JOB.name}
+    for name, count in counts.items():
+        if name not in names or type(count) is not int or count < 0:
+            sys.exit(
+                f"alwaysReadyJobs has {name}: {count!r}. It takes a number of instances for "
+                f"{', '.join(sorted(names))}. For {store_task.JOB.name}, set alwaysReadyWorkers."
+            )
+
+
+def _for_caller(wanted: Parameters, *, server_exists: bool) -> Parameters:
+    """The caller administers a new server, unless another is named, and may run the smoke test."""
+    smoke_client = os.environ.get("DEPLOY_CALLER_CLIENT_ID", AZURE_CLI)
+    added: Parameters = {
+        "sqlServerExists": server_exists,
+        "apiClientIds": list(dict.fromkeys([*wanted["apiClientIds"], smoke_client])),
+    }
+    if wanted["sqlAdminId"] and not wanted["sqlAdminName"]:
+        sys.exit("The database's administrator needs a name too. Export DEPLOY_SQL_ADMIN_NAME.")
+    if not server_exists and not wanted["sqlAdminId"]:
+        for part in ("Name", "Id", "Type"):
+            added[f"sqlAdmin{part}"] = os.environ[f"DEPLOY_CALLER_{part.upper()}"]
+    return added
+
+
+def _report_changes(recorded: Parameters, wanted: Parameters) -> None:
+    for name, before in recorded.items():
+        is_expression = str(wanted[name]).startswith("[resourceGroup()")
+        if wanted[name] != before and not is_expression:
+            print(f"{name} changes from {json.dumps(before)} to {json.dumps(wanted[name])}.")
+
+
+def _register_subnet_provider() -> None:
+    """Without it Flex fails with a bare 500. An owner of just the group may not even look."""
+    provider = ("--namespace", "Microsoft.App")
+    state = _az("provider", "show", *provider, "--query", "registrationState", may_fail=True)
+    if state not in (None, "Registered"):
+        print("Registering the provider Microsoft.App, which takes rights on the subscription.")
+        _az("provider", "register", *provider, "--wait")
+
+
+def _az(*arguments: str, may_fail: bool = False) -> Any:
+    sys.stdout.flush()
+    done = subprocess.run(
+        [shutil.which("az") or "az", *arguments, "--output", "json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL if may_fail else None,
+    )
+    if done.returncode and not may_fail:
+        sys.exit(1)  # `az` has said why.
+    return json.loads(done.stdout) if done.stdout.strip() else None
+
+
+if __name__ == "__main__":
+    deploy(sys.argv[1], sys.argv[2], use_defaults=sys.argv[3] == "true")

@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Publishing a package, and proving that it runs.
+
+publish_code() {
+  local expected remote_build=false
+  expected=$(az functionapp config appsettings list --resource-group "$group" --name "$app" \
+    --output json | "$python" "$root/infra/triggers.py" "$package")
+  # A package of 0.1.0 has no libraries, so Azure has to install them.
+  [[ $package_files == *.python_packages/* ]] || remote_build=true
+  retry upload "$remote_build"
+  retry sync_triggers "$expected" || fail "the code is published, but not all of its functions run."
+}
+
+# Without --build-remote, `az` builds every Python app on Flex remotely.
+# It also calls a slow cold start unhealthy. The next steps are the judge of that.
+upload() {
+  az functionapp deployment source config-zip --resource-group "$group" --name "$app" \
+    --src "$package" --build-remote "$1" --output none 2>&1 | tee "$scratch/publish.log" ||
+    grep -q 'Deployment was successful\|Failed to fetch host key' "$scratch/publish.log"
+}
+
+# Azure starts no instance for a trigger that it doesn't know, and a publish may not tell it.
+sync_triggers() {
+  local id listed name missing=()
+  id=$(az resource show --resource-group "$group" --name "$app" \
+    --resource-type Microsoft.Web/sites --query id --output tsv) || return
+  az rest --method post --url "$id/host/default/sync?api-version=2023-12-01" --output none || return
+  listed=$(az functionapp function list --resource-group "$group" --name "$app" \
+    --query "[].name" --output tsv) || return
+  for name in $1; do
+    grep -qxF "$app/$name" <<<"$listed" || missing+=("$name")
+  done
+  ((${#missing[@]} == 0)) && return
+  echo "Azure does not list these functions yet: ${missing[*]}" >&2
+  return 1
+}
+
+prove() {
+  local secret
+  if [[ -n $client_id ]]; then
+    secret=$(retry az account get-access-token --scope "api://$client_id/.default" \
+      --query accessToken --output tsv)
+    FIXIT_SMOKE_TOKEN=$secret fixit smoke "$url" --timeout-seconds 600
+  else
+    secret=$(retry az functionapp keys list --resource-group "$group" --name "$app" \
+      --query functionKeys.default --output tsv)
+    FIXIT_SMOKE_KEY=$secret fixit smoke "$url" --timeout-seconds 600
+  fi
+}

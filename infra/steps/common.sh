@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# What the scripts share. They set `root` and `group`.
+
+PATH=$PATH:$root/.venv/bin
+python=$root/.venv/bin/python
+[[ -x $python ]] || python=python3
+
+fail() {
+  printf '%s: %s\n' "${0##*/}" "$1" >&2
+  exit 1
+}
+
+require_tools() {
+  local tool
+  for tool in fixit az; do
+    command -v "$tool" >/dev/null || fail "$tool is not on PATH. docs/deploy.md lists what is needed."
+  done
+}
+
+# New roles, firewall rules and directory objects take minutes to reach every server.
+retry() {
+  local try
+  for try in 1 2 3 4 5 6 7 8 9 10 11; do
+    "$@" && return
+    echo "Try $try of 12 failed. Trying again in 30 s." >&2
+    sleep 30
+  done
+  "$@"
+}
+
+# The group's tags remember what is done, so that a later run needs no directory rights.
+tag() { az group show --name "$group" --query "tags.$1" --output tsv; }
+set_tag() { az group update --name "$group" --set "tags.$1=$2" --output none; }
+
+output() {
+  az deployment group show --resource-group "$group" --name fixit \
+    --query "properties.outputs.$1.value" --output tsv
+}
+
+# From the resources, since a deployment that failed leaves no outputs. The app and its SQL server
+# have the same name.
+find_app() {
+  local apps servers
+  apps=$(az functionapp list --resource-group "$group" --query "[].name" --output tsv)
+  servers=$(az sql server list --resource-group "$group" --query "[].name" --output tsv)
+  app=$(comm -12 <(sort <<<"$apps") <(sort <<<"$servers"))
+  [[ -n $app && $app != *$'\n'* ]] || fail "the group $group must hold exactly one Fix It."
+}
