@@ -1,0 +1,92 @@
+"""Print the monthly bill of docs/cost.md, from infra/prices.toml and the assumptions below."""
+
+import re
+import tomllib
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any, Final
+
+HERE: Final = Path(__file__).parent
+MONTH_SECONDS: Final = 30 * 86_400
+INSTANCE_GB: Final = 2
+LOG_KB_PER_EXECUTION: Final = 4
+
+
+@dataclass(frozen=True)
+class Usage:
+    executions: float = 0
+    instance_seconds: float = 0
+    queue_requests: float = 0
+    blob_writes_or_lists: float = 0
+    blob_reads: float = 0
+    kept_mb: float = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def __mul__(self, times: float) -> "Usage":
+        return Usage(*(amount * times for amount in astuple(self)))
+
+
+TIMER_ROUND: Final = Usage(
+    executions=1, instance_seconds=1, queue_requests=13, blob_writes_or_lists=13, blob_reads=2
+)
+# 30 requests from people, then one task, one photo and three mails. Each wakes a worker, which
+# polls its queue once a second for two minutes. A year's photos are kept.
+CAMPUS_REPORT: Final = Usage(
+    executions=35,
+    instance_seconds=35,
+    queue_requests=5 * 120,
+    blob_writes_or_lists=20,
+    blob_reads=20,
+    kept_mb=12 * 0.5,
+)
+# Put, get and delete, and at worst a journal entry of its own.
+API_TASK: Final = Usage(executions=2, queue_requests=3, blob_writes_or_lists=1)
+
+_IDLE: Final = TIMER_ROUND * (MONTH_SECONDS / 60)
+MONTHS: Final = {
+    "Idle": _IDLE,
+    "A campus": _IDLE + CAMPUS_REPORT * 100 * 30,
+    # An HTTP instance and a worker are busy all the time.
+    "10 a second": _IDLE + (API_TASK * 10 + Usage(instance_seconds=2)) * MONTH_SECONDS,
+}
+
+
+def bill(used: Usage, prices: dict[str, Any]) -> dict[str, float]:
+    def beyond_free(amount: float, grant: str) -> float:
+        return max(amount - float(prices[grant]), 0)
+
+    alerts = re.findall(r"frequency: '(\w+)'", (HERE / "modules" / "alerts.bicep").read_text())
+    gb_seconds = beyond_free(used.instance_seconds * INSTANCE_GB, "free_gb_seconds")
+    executions = beyond_free(used.executions, "free_executions")
+    log_gb = beyond_free(used.executions * LOG_KB_PER_EXECUTION / 1e6, "free_log_gb")
+    return {
+        "Database": prices["database_month"],
+        "Alerts": sum(prices["alert_month"][frequency] for frequency in alerts),
+        "Instances": gb_seconds * prices["gb_second"],
+        "Executions": executions / 1e6 * prices["million_executions"],
+        "Queues": used.queue_requests / 1e4 * prices["ten_thousand_queue_requests"],
+        "Blobs": used.blob_writes_or_lists / 1e4 * prices["ten_thousand_blob_writes_or_lists"]
+        + used.blob_reads / 1e4 * prices["ten_thousand_blob_reads"]
+        + used.kept_mb / 1e3 * prices["blob_gb_month"],
+        "Logs": log_gb * prices["log_gb"],
+    }
+
+
+def table() -> str:
+    prices = tomllib.loads((HERE / "prices.toml").read_text())
+    bills = [bill(used, prices) for used in MONTHS.values()]
+    warm = INSTANCE_GB * MONTH_SECONDS * prices["warm_gb_second"]
+    rows = [
+        ["US dollars for 30 days", *MONTHS],
+        ["---", *["--:"] * len(bills)],
+        *([item, *(f"{each[item]:.2f}" for each in bills)] for item in bills[0]),
+        ["**Total**", *(f"**{sum(each.values()):.0f}**" for each in bills)],
+        ["Each warm instance adds up to", *[f"{warm:.0f}"] * len(bills)],
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+if __name__ == "__main__":
+    print(table())
