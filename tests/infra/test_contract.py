@@ -24,7 +24,7 @@ from tests.infra.tools import INFRA, ROOT, run
 
 S0_WORKERS = 60
 
-# The platform sets the first five, and Twilio's own address is the default of the last.
+# The platform or a local host sets these, except the URLs, which default to the providers' own.
 NOT_FROM_THE_TEMPLATE = {
     "WEBSITE_AUTH_ENABLED",
     "WEBSITE_HOSTNAME",
@@ -32,6 +32,7 @@ NOT_FROM_THE_TEMPLATE = {
     "AZURE_FUNCTIONS_ENVIRONMENT",
     "IDENTITY_ENDPOINT",
     "FIXIT_TWILIO_URL",
+    "FIXIT_GRAPH_URL",
 }
 
 INDEX = """
