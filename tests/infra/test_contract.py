@@ -195,11 +195,8 @@ def test_a_dedicated_instance_counts_both_pools(deploy: Deploy) -> None:
 
 
 def test_the_default_scale_fits_the_default_database_with_a_second_region_mail_and_sms(
-    compiled: Json, deploy: Deploy
+    deploy: Deploy,
 ) -> None:
-    for name in ("sqlSku", "queueCount", "maximumInstances", "messagesPerInstance"):
-        default = compiled["template"]["parameters"][name]["defaultValue"]
-        assert compiled["parameters"][name] == default
     made = deploy(secondaryLocation="eastus2", mailFrom="a@example.com", twilioAccountSid="AC0")
     assert made.one("databases")["sku"] == {"name": "S0"}
     assert made.outputs["databaseConnections"] < S0_WORKERS

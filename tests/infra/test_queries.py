@@ -81,7 +81,7 @@ def test_microsofts_parser_accepts_every_query_and_refuses_an_unknown_column(
         queries = [query.replace(parameter, value) for query in queries]
     broken = {
         "mesage": alerts[0].replace("message", "mesage"),
-        "entry": f"{panels[0]} | project entry",  # `summarize` has dropped it.
+        "entry": f"{queries[len(alerts)]} | project entry",  # `summarize` has dropped it.
         "trace": "trace | count",
     }
     (tmp_path / "queries.json").write_text(json.dumps([*queries, *broken.values()]))

@@ -177,7 +177,7 @@ def test_the_real_azure_cli_accepts_every_call(azure: Azure, tmp_path: Path) -> 
     # In a folder of its own, since the manual's commands build packages and keep them in dist/.
     clone = tmp_path / "clone"
     clone.mkdir()
-    for name in ("infra", ".venv"):
+    for name in ("infra", ".venv", ".funcignore", "function_app.py", "fixit_lib"):
         (clone / name).symlink_to(ROOT / name)
     azure.state["firewall"] = {"the office": "192.0.2.7"}
     blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "deploy.md").read_text(), re.DOTALL)
