@@ -37,15 +37,29 @@ def upgrade() -> None:
 @app.command()
 def grant(
     client_id: Annotated[
-        UUID, typer.Argument(help="The client id of the app's identity, not its object id.")
+        UUID, typer.Argument(help="An application's client id, or a person's object id.")
     ],
+    deployer: Annotated[
+        bool, typer.Option("--deployer", help="Also let it change the schema and add users.")
+    ] = False,
 ) -> None:
-    """Give the app's managed identity a user in Azure SQL. Safe to repeat."""
+    """Give the app's identity, or an operator, a user in Azure SQL. Safe to repeat."""
     from fixit_lib.database.grant import grant as grant_rows
 
     with _servers_words():
-        name = grant_rows(load_settings(), client_id)
-    typer.echo(f"The user {name} may select, insert, update and delete.")
+        name = grant_rows(load_settings(), client_id, is_deployer=deployer)
+    rights = "do anything in this database" if deployer else "select, insert, update and delete"
+    typer.echo(f"The user {name} may {rights}.")
+
+
+@app.command()
+def check() -> None:
+    """Connect and sign in, and change nothing."""
+    from fixit_lib.database.grant import check as connect
+
+    with _servers_words():
+        connect(load_settings())
+    typer.echo("The database lets you in.")
 
 
 @app.command()

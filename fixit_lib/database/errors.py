@@ -31,7 +31,7 @@ _REASONS: Final = {
         "it is throttled": "40501 10928 10929 49918 49919 49920 53",
         "it is full": "40544 1105 9002 53100 SQLITE_FULL",
         "it is read-only": "3906 25006 SQLITE_READONLY",
-        "its firewall refused this address": "40615",
+        "its firewall refused this address": "40615 40914",
         "it refused the login": "18456 4060 28",
         "its schema is not migrated: run `fixit db upgrade`": "208 207 42S02 42S22 42P01 42703",
         "it is busy": "1205 1222 40 55P03 SQLITE_BUSY SQLITE_LOCKED",

@@ -33,7 +33,11 @@ async def store_task(services: Services, message: TaskMessage) -> None:
     if arrival.is_conflict:
         reason = f"task_id: {message.task_id} already belongs to a task with other content"
         raise BadMessage("id-conflict", reason)
-    events.info("task.stored" if arrival.is_new else "task.repeated", task_id=message.task_id)
+    if arrival.is_new:
+        waited_seconds = round((now() - message.submitted_at).total_seconds(), 3)
+        events.info("task.stored", task_id=message.task_id, waited_seconds=waited_seconds)
+    else:
+        events.info("task.repeated", task_id=message.task_id)
     if message.photo and not arrival.message.photo:  # Its reporter has been erased.
         await photos.delete_everywhere(services.accounts, message.task_id, message.task_id)
     message = arrival.message

@@ -60,6 +60,7 @@ async def _log_figures(services: Services, account: Account) -> None:
             depth=backlog.depth,
             oldest_age_seconds=backlog.oldest_age_seconds,
             unpaused_age_seconds=backlog.unpaused_age_seconds,
+            is_paused=backlog.pause is not None,
         )
         if (pause := backlog.pause) and pause.until is None:
             age_seconds = int((now() - pause.since).total_seconds())
