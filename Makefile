@@ -4,13 +4,24 @@ BIN := .venv/bin
 # Two at a time, unless they would share one named database.
 WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,2)
 
-.PHONY: dev test lint bench chaos queues requirements
+QUICK := tests/unit tests/integration/test_worker.py tests/e2e/test_main_job.py
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fixit-tools
+test: export PATH := $(TOOLS)/bin:$(PATH)
+test: export KUSTO ?= $(TOOLS)/kusto/node_modules/@kusto/language-service-next
+
+.PHONY: dev test tools quick lint bench chaos queues requirements
 
 dev: .venv/ready
 	@exec $(BIN)/fixit dev $(ARGS)
 
-test: .venv/ready-dev
+test: tools
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+
+tools: .venv/ready-dev
+	@tests/fetch-tools $(TOOLS)
+
+quick: .venv/ready-dev
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(QUICK) $(ARGS)
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .

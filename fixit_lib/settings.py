@@ -26,6 +26,7 @@ class Settings(BaseModel, frozen=True):
     secondary: Connection | None = Field(None, alias=names.CONNECTIONS["secondary"])
     queue_count: int = Field(1, alias="FIXIT_QUEUE_COUNT", ge=1, le=32)
     database_url: SecretStr | None = Field(None, alias="FIXIT_DATABASE_URL")
+    backup_days: int = Field(7, alias="FIXIT_BACKUP_DAYS", ge=1)
     client_id: str | None = Field(None, alias="AZURE_CLIENT_ID")
     auth: Annotated[Literal["key", "entra"], _lowered] = Field("key", alias="FIXIT_AUTH")
 

@@ -9,10 +9,15 @@ from tests.harness.azurite import Azurite
 from tests.harness.providers import MailServer, Twilio
 from tests.harness.proxy import Cable, Proxy
 from tests.harness.system import BRISK, System, emptied, migrated
-from tests.harness.tools import require
+from tests.harness.tools import left_out, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    for line in left_out(terminalreporter.stats.get("skipped", [])):
+        terminalreporter.write_line(line, yellow=True)
 
 
 def database_in(folder):

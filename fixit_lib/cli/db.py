@@ -92,8 +92,9 @@ def recover(
     with _servers_words():
         result = asyncio.run(run())
     _print_recovery(result, since, dry_run=dry_run)
-    if since < now() - journal.KEPT:
-        raise AppError(f"the journal keeps {journal.KEPT.days} days, so older tasks may be lost")
+    kept = journal.kept(load_settings())
+    if since < min(now() - kept, result.journal_starts_at or now()):
+        raise AppError(f"the journal keeps {kept.days} days, so older tasks may be lost")
     if result.unreadable:
         raise AppError(
             f"{len(result.unreadable)} could not be read, such as {result.unreadable[0]}"

@@ -27,7 +27,7 @@ async def prune_blobs(services: Services, account: Account, seconds: float) -> N
     rules = (
         *retention.RULES,
         sightings.RULE,
-        Rule(JOURNAL, "", journal.KEPT, time_in_name=journal.time_in),
+        Rule(JOURNAL, "", journal.kept(services.settings), time_in_name=journal.time_in),
         Rule(PHOTOS, "", _UPLOADS_KEPT, partial(_is_photo_needed, services)),
     )
     await pruning.prune(account, rules, seconds)

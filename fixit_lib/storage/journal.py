@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Final, Literal
+from typing import Literal
 from uuid import UUID
 
 from fixit_lib.domain.messages import TaskMessage
@@ -17,10 +17,9 @@ from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.storage import blobs, listings
 from fixit_lib.queueing.storage.account import Account
 from fixit_lib.queueing.storage.failover import Accounts
+from fixit_lib.settings import Settings
 
 Kind = Literal["stored", "deleted"]
-
-KEPT: Final = timedelta(days=8)  # Azure SQL's backups go back 7 days, and a restore takes time.
 
 _DAY, _TIME = "%Y-%m-%d/", "%H%M%S"
 
@@ -54,6 +53,11 @@ class Entry:
                 self.account, JOURNAL, self.name, data, **condition
             ):
                 return
+
+
+def kept(settings: Settings) -> timedelta:
+    """As long as the database's backups, and a day in which to restore one."""
+    return timedelta(days=settings.backup_days + 1)
 
 
 def time_in(name: str) -> datetime:

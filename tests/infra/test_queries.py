@@ -74,7 +74,8 @@ def test_the_workbook_reads_only_events_fields_and_parameters_that_exist(
 def test_microsofts_parser_accepts_every_query_and_refuses_an_unknown_column(
     alerts: list[str], panels: list[str], tmp_path: Path
 ) -> None:
-    parser = require(os.environ.get("KUSTO"), "@kusto/language-service-next, named by $KUSTO,")
+    parser = os.environ.get("KUSTO", "")
+    require(parser and Path(parser).is_dir(), "the Kusto parser")
     pages = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").rglob("*.md"))
     queries = [*alerts, *panels, *re.findall(r"```(?:kusto|kql)\n(.*?)```", pages, re.DOTALL)]
     for parameter, value in FILLED_IN.items():

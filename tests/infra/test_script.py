@@ -15,7 +15,13 @@ SYNC = "az rest --method post --url first-id/host/default/sync"
 
 def test_the_scripts_pass_shellcheck() -> None:
     sourced = ("--external-sources", "--check-sourced", f"--source-path={ROOT}")
-    done = run(find("shellcheck"), *sourced, *INFRA.glob("*.sh"), ROOT / ".ci" / "infra-tools")
+    done = run(
+        find("shellcheck"),
+        *sourced,
+        *INFRA.glob("*.sh"),
+        ROOT / ".ci" / "infra-tools",
+        ROOT / "tests" / "fetch-tools",
+    )
     assert done.returncode == 0, done.stdout
 
 

@@ -33,5 +33,5 @@ def run(*command: object, **environment: str) -> subprocess.CompletedProcess[str
 def offline_python(command: str) -> list[Path]:
     """The start of a command line that runs a script in a tool's own Python, with no network."""
     python = Path(find(command)).resolve().with_name("python")
-    require(python.exists(), f"{command}, in a Python environment,")
+    require(python.exists(), command)
     return [python, HERE / "programs" / "offline.py"]

@@ -98,3 +98,12 @@ async def test_a_record_that_an_operator_holds_does_not_fail_the_round(
         await round_after(40)
     assert storage.names("poison") == ["replayed/held"]
     assert logged("monitor.failed") == []
+
+
+async def test_the_journal_is_kept_as_long_as_the_backups(wire, storage):
+    services = wire(FIXIT_BACKUP_DAYS="35")
+    names = [f"{now() - timedelta(days=days):%Y-%m-%d/%H%M%S}-a.stored" for days in (37, 35)]
+    for name in names:
+        await blobs.put(services.accounts["primary"], "journal", name, b"")
+    await monitor(services)
+    assert storage.names("journal") == names[1:]

@@ -69,7 +69,7 @@ def test_the_package_runs_by_itself_and_compiles_nothing(tmp_path):
 
 
 def test_for_azure_every_binary_and_the_bytecode_suit_azure_whatever_builds_them(tmp_path):
-    python = require(find_python(builder.AZURE.python), "Azure's Python")
+    python = require(find_python(builder.AZURE.python), f"Python {builder.AZURE.python}")
     target = replace(builder.AZURE, python=python)
     builder.install_libraries(tmp_path, target)
     binaries = list(tmp_path.rglob("*.so*"))
