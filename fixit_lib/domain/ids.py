@@ -6,9 +6,12 @@ secret and grants no access. Queued messages, receipts and rows depend on these 
 
 import hashlib
 import secrets
+from typing import Final
 from uuid import UUID
 
 from fixit_lib.domain.text import name_key
+
+_FAMILY_BYTES: Final = 6
 
 
 def new_id(user: str) -> UUID:
@@ -22,6 +25,20 @@ def keyed_id(user: str, idempotency_key: str) -> UUID:
 def message_id(user: str, queue_message_id: str) -> UUID:
     """The id of a task whose message brought none."""
     return _checked(_digest("message", queue_message_id), user)
+
+
+def row_id(user: str, report: str, content: str, occurrence: int) -> UUID:
+    """The id of a spreadsheet's row. `occurrence` tells identical rows apart.
+
+    `report` is the part of a row that stays as it is while work goes on. It alone decides how the
+    id begins, so a row that was changed after its import still has its task's `family`.
+    """
+    start = _digest("report", report)[:_FAMILY_BYTES]
+    return _checked(start + _digest("row", report, content, str(occurrence)), user)
+
+
+def family(task_id: UUID) -> bytes:
+    return task_id.bytes[:_FAMILY_BYTES]
 
 
 def was_issued_to(task_id: UUID, user: str) -> bool:

@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 from typing import Annotated, Any, Literal, Self
 from uuid import UUID, uuid5
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, model_validator
 from pydantic_core import to_jsonable_python
 
 from fixit_lib.domain import fields, ids
 from fixit_lib.domain.errors import Malformed
 from fixit_lib.domain.names import Channel
 from fixit_lib.domain.people import Person
-from fixit_lib.domain.tasks import Caller, Content
+from fixit_lib.domain.tasks import CLOSED, Caller, Content, Progress
 from fixit_lib.domain.text import (
     EMAIL_UNITS,
     KEY_UNITS,
@@ -45,9 +45,10 @@ NoticeKind = Literal[
 ]
 _Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _Url = Annotated[str, storable(URL_UNITS)]
+_Time = Annotated[AwareDatetime, Field(ge="1970-01-01T00:00:00Z", lt="9000-01-01T00:00:00Z")]
 # Transports and serializers add fields such as `$AzureWebJobsParentId`, `@odata.type` and `__type`.
 _METADATA = ("$", "@", "__")
-_NOT_CONTENT = ("creator_id", "creator_signed_in_at", "is_quiet")
+_NOT_CONTENT = ("creator_id", "creator_signed_in_at", "is_quiet", "reported_at", "closed_at")
 
 
 class AboutTask(Message, frozen=True):
@@ -95,6 +96,19 @@ class TaskMessage(Content, AboutTask, frozen=True):
     is_quiet: Annotated[bool, AddedIn(2)] = False  # Nobody is told of it, as after a restore.
     # Set once a person is erased from it, so that it is still a repeat of what was submitted.
     original_hash: Annotated[_Hash | None, AddedIn(2)] = None
+    # An imported task has a past. `submitted_at` stays the time at which it was queued, since a
+    # message's age decides when it is given up and when a backlog raises an alert.
+    reported_at: Annotated[_Time | None, AddedIn(2)] = None
+    progress: Annotated[Progress | None, AddedIn(2)] = None
+    closed_at: Annotated[_Time | None, AddedIn(2)] = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.progress and self.is_done != (self.progress in CLOSED):
+            raise ValueError("`is_done` and `progress` contradict each other")
+        if self.closed_at and not self.is_done:
+            raise ValueError("`closed_at` needs `is_done`")
+        return self
 
     @classmethod
     def from_fields(cls, found: dict[str, Any], delivery: Delivery) -> Self:
@@ -125,6 +139,17 @@ class TaskMessage(Content, AboutTask, frozen=True):
             object_id=self.creator_id,
             signed_in_at=self.creator_signed_in_at,
         )
+
+    @property
+    def first_state(self) -> dict[str, Any]:
+        """How far the task has come when it is stored, and since when."""
+        reported_at = self.reported_at or self.submitted_at
+        return {
+            "submitted_at": reported_at,
+            "is_done": self.is_done,
+            "progress": self.progress or ("done" if self.is_done else "open"),
+            "closed_at": (self.closed_at or reported_at) if self.is_done else None,
+        }
 
     @property
     def content_hash(self) -> str:

@@ -1,5 +1,6 @@
-"""The dispatcher's list of all tasks, changing many at once, and covering for somebody."""
+"""The dispatcher's list of all tasks, downloading it, changing many at once, and covering."""
 
+import asyncio
 from collections import Counter
 from contextlib import suppress
 from typing import Any, Final
@@ -8,11 +9,13 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from fixit_lib.actions import dispatch, lookup
+from fixit_lib.actions import dispatch, export, lookup
 from fixit_lib.domain import fields
-from fixit_lib.domain.errors import UnknownOwner
+from fixit_lib.domain.errors import TooLarge, UnknownOwner
 from fixit_lib.domain.tasks import Caller, Change
+from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import Invalid, Unavailable
+from fixit_lib.sheets import writing
 from fixit_lib.web import bodies, problems
 from fixit_lib.web.api.dispatch import Handover
 from fixit_lib.web.callers import services_of
@@ -24,6 +27,7 @@ from fixit_lib.web.queries import TaskQuery
 router = APIRouter(prefix="/dispatch")
 
 _OPENS_ON: Final = {"unassigned": "true", "is_done": "false"}
+_PAGING: Final = ("cursor", "limit")
 _CHANGEABLE: Final = ("owner", "category", "priority", "progress")
 
 
@@ -52,6 +56,21 @@ async def change_many(request: Request, caller: DispatchingVisitor) -> Response:
         return await _list(request, caller, error, typed=typed, chosen=seen)
     counts = (f"{outcome}_{count}" for outcome, count in Counter(outcomes.values()).items())
     return forms.confirm(request, "/dispatch", *counts, query=urlencode(_filters(request)))
+
+
+@router.get("/tasks.{kind}")
+async def download(request: Request, caller: DispatchingVisitor, kind: writing.Kind) -> Response:
+    """Every page of the list. A refusal leads back to the list, which says why."""
+    given = {name: value for name, value in _filters(request).items() if name not in _PAGING}
+    try:
+        wanted = fields.check(TaskQuery, given).search()
+        tasks = await export.for_download(services_of(request), caller, wanted)
+    except (Invalid, Unavailable) as error:
+        cause = "too-many" if isinstance(error, TooLarge) else "not-downloaded"
+        return forms.confirm(request, "/dispatch", cause, query=urlencode(given))
+    headers = {"Content-Disposition": f'attachment; filename="tasks-{now():%Y-%m-%d}.{kind}"'}
+    data = await asyncio.to_thread(writing.as_bytes, kind, tasks)
+    return Response(data, headers=headers, media_type=writing.MEDIA_TYPES[kind])
 
 
 @router.get("/cover")
@@ -87,6 +106,7 @@ async def _list(
 ) -> Response:
     given = _filters(request)
     context |= {"given": given, "tasks": None, "further": None, "bad_filter": None}
+    context["most_downloaded"] = export.MOST_DOWNLOADED
     try:
         query = fields.check(TaskQuery, given)
         found = await lookup.search(services_of(request), caller, query.search())

@@ -1,0 +1,134 @@
+"""The steps of `fixit import`, and what it says at each."""
+
+import asyncio
+import time
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Final, Literal, get_args
+
+from fixit_lib.cli.environment import load_settings
+from fixit_lib.cli.terminal import console, progress_bar, say, table
+from fixit_lib.importing import sending
+from fixit_lib.importing.checking import Findings, Options, check
+from fixit_lib.importing.rows import NOBODY
+from fixit_lib.importing.staging import Staging, Standing
+from fixit_lib.queueing.errors import AppError, Unavailable
+from fixit_lib.wiring import Services
+
+Changed = Literal["skip", "add"] | None
+
+_ROWS_SHOWN: Final = 20
+_TEXT_SHOWN: Final = 60
+_NOTHING_SENT: Final = "Nothing was sent"
+
+
+def run(file: Path, options: Options, changed: Changed, *, dry_run: bool) -> None:
+    with closing(Staging()) as staging:
+        findings = _check(file, options, staging)
+        _describe(findings, options)
+        for row, problem in sorted(findings.problems):
+            say(f"Row {row}, {problem}", stderr=True)
+        if count := findings.problem_count:
+            shown = f" ({len(findings.problems)} shown)" if count > len(findings.problems) else ""
+            raise AppError(f"problems in {file.name}: {count:,}{shown}. {_NOTHING_SENT}")
+        if dry_run:
+            _show_rows(findings, staging)
+        asyncio.run(_import(findings, staging, changed, dry_run=dry_run))
+
+
+def _check(file: Path, options: Options, staging: Staging) -> Findings:
+    with progress_bar() as progress:
+        bar = progress.add_task("Checking", total=None)
+        try:
+            return check(
+                file, options, staging, lambda n, of: progress.update(bar, completed=n, total=of)
+            )
+        except (AppError, OSError) as error:
+            raise AppError(f"{file.name}: {error}. {_NOTHING_SENT}") from None
+
+
+def _describe(findings: Findings, options: Options) -> None:
+    header, lacking = findings.header, findings.lacking
+    say(f"Read as {header.table.description}. Rows below the header: {findings.rows:,}.")
+    for name, column in sorted(findings.used.items(), key=lambda each: each[1]):
+        order = findings.orders.get(name)
+        say(f"  {header.label(column)} is {name}" + (f", {order}" if order else ""))
+    if findings.unused:
+        unused = ", ".join(map(header.label, findings.unused))
+        say(f'Not used: {unused}. To use one, pass --column "HEADER=FIELD".', style="yellow")
+    zone = options.time_zone or f"this computer's zone, {time.tzname[0]} (see --time-zone)"
+    assumed = {
+        "zone": f"Their times are taken in {zone}",
+        "created_by": f'Their reporter is "{options.created_by or NOBODY}" (see --created-by)',
+        "submitted_at": "They count as reported now, or at their closed_at",
+        "closed_at": "They are closed, and count as closed when they were reported",
+    }
+    for name, assumption in assumed.items():
+        if lacking[name]:
+            say(f"Rows with no {name}: {lacking[name]:,}. {assumption}.")
+
+
+def _show_rows(findings: Findings, staging: Staging) -> None:
+    used = {"progress" if name == "is_done" else name: None for name in findings.used}
+    names, rows = [name for name in used if name != "id"], []
+    for number, _, message in islice(staging.tasks(*get_args(Standing)), _ROWS_SHOWN):
+        task = dict(message) | message.first_state
+        rows.append([number, *(_shortened(task[name]) for name in names)])
+    console().print(table(["Row", *names], rows))
+    if findings.rows > _ROWS_SHOWN:
+        say(f"And {findings.rows - _ROWS_SHOWN:,} more.")
+
+
+def _shortened(value: object) -> object:
+    is_long = isinstance(value, str) and len(value) > _TEXT_SHOWN
+    return f"{str(value)[:_TEXT_SHOWN]}..." if is_long else value
+
+
+async def _import(findings: Findings, staging: Staging, changed: Changed, *, dry_run: bool) -> None:
+    async with Services(load_settings()) as services:
+        try:
+            with console(stderr=True).status("Comparing with the tasks in Fix It"):
+                await sending.compare(services, staging)
+        except Unavailable as outage:
+            # The workers drop repeats. They can't tell a changed row, nor a task edited since.
+            if not dry_run and (findings.with_id or changed != "add"):
+                way_on = "" if findings.with_id else ", or pass --changed add to queue every row"
+                raise AppError(f"{outage}. {_NOTHING_SENT}. Try again{way_on}") from None
+            say(f"Not compared with the tasks in Fix It, because {outage}.", style="yellow")
+        _report_known(staging, changed)
+        wanted: list[Standing] = ["new", "changed"] if changed == "add" else ["new"]
+        if dry_run:
+            say(f"Tasks to queue: {staging.count(*wanted):,}. {_NOTHING_SENT}.")
+        else:
+            await _send(services, staging, wanted)
+
+
+def _report_known(staging: Staging, changed: Changed) -> None:
+    if count := staging.count("stored"):
+        say(f"Already in Fix It, and left as they are there: {count:,}.")
+    if count := staging.count("deleted"):
+        say(f"Deleted in Fix It, and not brought back: {count:,}.")
+    if count := staging.count("changed"):
+        rows = ", ".join(str(row[0]) for row in islice(staging.tasks("changed"), _ROWS_SHOWN))
+        rows += ", ..." if count > _ROWS_SHOWN else ""
+        say(f"Rows that seem to have changed since they were imported: {count:,} ({rows}).")
+        if changed is None:
+            raise AppError(
+                f"an import never changes a task. {_NOTHING_SENT}. Pass --changed skip to leave "
+                "those rows out, or --changed add if they are new tasks"
+            )
+
+
+async def _send(services: Services, staging: Staging, wanted: list[Standing]) -> None:
+    total = staging.count(*wanted)
+    messages = (message for _, _, message in staging.tasks(*wanted))
+    with progress_bar() as progress:
+        bar = progress.add_task("Queuing", total=total)
+        try:
+            await sending.send(services, messages, lambda: progress.advance(bar))
+        except (Unavailable, asyncio.CancelledError):
+            sent = f"{progress.tasks[0].completed:,.0f} of {total:,}"
+            say(f"Stopped after {sent}. Run it again: that makes no doubles.", stderr=True)
+            raise
+    say(f"Tasks queued: {total:,}." + " `fixit status` shows how many still wait." * bool(total))

@@ -1,0 +1,119 @@
+"""`fixit import` and `fixit export`. The spreadsheet libraries load on use."""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Annotated, Final, Literal
+from zoneinfo import ZoneInfo
+
+import typer
+
+from fixit_lib.actions.export import pages
+from fixit_lib.cli.environment import load_settings, operator_name
+from fixit_lib.cli.terminal import progress_bar, say
+from fixit_lib.domain.tasks import Caller, Search
+from fixit_lib.queueing.errors import AppError
+from fixit_lib.sheets import writing
+from fixit_lib.wiring import Services
+
+_KINDS: Final[dict[str, writing.Kind]] = {".csv": "csv", ".xlsx": "xlsx"}
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name.strip())
+    except (KeyError, ValueError, OSError):
+        raise typer.BadParameter("give a name such as America/Sao_Paulo or UTC") from None
+
+
+def import_sheet(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV or .xlsx.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what was understood, and send nothing.")
+    ] = False,
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Send notices and webhooks, as for new reports.")
+    ] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADER=FIELD", help="A column's field. `HEADER=` leaves it out."),
+    ] = None,
+    date_order: Annotated[
+        Literal["day-first", "month-first"] | None,
+        typer.Option(help="For dates such as 01/02/2026, if their column does not show it."),
+    ] = None,
+    time_zone: Annotated[
+        ZoneInfo | None,
+        typer.Option(
+            parser=_zone, metavar="ZONE", help="Of times that name none. Else this computer's."
+        ),
+    ] = None,
+    created_by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The reporter of rows that name none.")
+    ] = None,
+    changed: Annotated[
+        Literal["skip", "add"] | None,
+        typer.Option(help="What to do with rows that were changed after an earlier import."),
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="If several sheets have tasks.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as cp1252, if accents look wrong.")
+    ] = None,
+) -> None:
+    """Add a spreadsheet's rows as tasks. It checks every row first, and is safe to repeat."""
+    from fixit_lib.cli import import_run
+    from fixit_lib.importing.checking import Options
+
+    pairs = [each.rpartition("=") for each in column or []]
+    if not all(header.strip() for header, _, _ in pairs):
+        raise typer.BadParameter('write it like "Fault=title"', param_hint="--column")
+    columns = {header.strip(): field.strip().lower() for header, _, field in pairs}
+    options = Options(columns, sheet, encoding, date_order, time_zone, created_by, notify)
+    import_run.run(file, options, changed, dry_run=dry_run)
+
+
+def export(
+    file: Annotated[
+        Path | None,
+        typer.Argument(dir_okay=False, help="A .csv or .xlsx. Without it, CSV is printed."),
+    ] = None,
+) -> None:
+    """Write all tasks to a spreadsheet, oldest first."""
+    if file is None or file == Path("-"):
+        asyncio.run(_export("csv", sys.stdout.buffer))
+        return
+    if not (kind := _KINDS.get(file.suffix.lower())):
+        raise typer.BadParameter("its name must end in .csv or .xlsx", param_hint="FILE")
+    with _replacing(file) as output:
+        count = asyncio.run(_export(kind, output))
+    say(f"Tasks written to {file}: {count:,}.")
+
+
+async def _export(kind: writing.Kind, output: IO[bytes]) -> int:
+    count, everything = 0, Caller(operator_name(), is_operator=True)
+    async with Services(load_settings()) as services:
+        with writing.writer(kind, output) as write, progress_bar() as progress:
+            bar = progress.add_task("Exporting", total=None, visible=not output.isatty())
+            async for page in pages(services, everything, Search()):
+                for task in page:
+                    write(task)
+                progress.update(bar, completed=(count := count + len(page)))
+    return count
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[IO[bytes]]:
+    """An export that fails leaves no part of a file, and an earlier export as it was."""
+    try:
+        with TemporaryDirectory(dir=file.parent, prefix=".fixit-") as folder:
+            draft = Path(folder, file.name)
+            with draft.open("wb") as output:
+                yield output
+            draft.replace(file)
+    except OSError as error:
+        raise AppError(f"{file} can't be written: {error.strerror}") from None

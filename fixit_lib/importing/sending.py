@@ -1,0 +1,71 @@
+"""Comparing checked rows with the tasks that Fix It has, and queuing the new ones."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Final
+
+from fixit_lib.actions.query import run_query
+from fixit_lib.database import known_ids
+from fixit_lib.domain.messages import TaskMessage
+from fixit_lib.importing.staging import Staging
+from fixit_lib.jobs import store_task
+from fixit_lib.queueing.errors import Unavailable
+from fixit_lib.queueing.gather import for_each
+from fixit_lib.queueing.message import AccountName
+from fixit_lib.queueing.storage import queues
+from fixit_lib.wiring import Services
+
+_BATCH: Final = 200
+_AT_ONCE: Final = 16
+_LONGEST_BACKLOG: Final = 300  # That the import adds to, while workers are taking messages.
+_PACING_SECONDS: Final = 0.5
+
+
+async def compare(services: Services, staging: Staging) -> None:
+    """It reads every id, since a changed row is found by how an id begins, which no index gives.
+
+    Stored tasks come first, so that one which is deleted meanwhile is seen at least once.
+    """
+    for deleted in (False, True):
+        read, after = partial(known_ids.page, deleted=deleted), None
+        while page := await run_query(services, partial(read, after=after)):
+            staging.note_known(page, "deleted" if deleted else "stored")
+            after = page[-1]
+    staging.compare()
+
+
+async def send(
+    services: Services, messages: Iterator[TaskMessage], on_sent: Callable[[], object]
+) -> None:
+    """A message that is sent twice makes one task, so this is safe to interrupt and to repeat."""
+    names = store_task.JOB.queues(services)
+    used: set[tuple[AccountName, str]] = set()
+
+    async def send_one(message: TaskMessage) -> None:
+        queue = names[message.task_id.int % len(names)]
+        put = partial(services.accounts.send, queue, message.encode())
+        try:
+            account = await put()
+        except Unavailable:  # Among thousands of requests, one may well be slow.
+            account = await put()
+        used.add((account, queue))
+        on_sent()
+
+    async def backlog() -> int:
+        with suppress(Unavailable):
+            return sum([await queues.depth(services.accounts[a], queue) for a, queue in used])
+        return 0
+
+    waiting = 0
+    while batch := list(islice(messages, _BATCH)):
+        used.clear()
+        await for_each(batch, send_one, _AT_ONCE)
+        # People's reports should not queue behind a whole sheet. But while no worker takes
+        # anything, as in a pause, waiting would help nobody.
+        before = waiting + len(batch)
+        while _LONGEST_BACKLOG < (waiting := await backlog()) < before:
+            before = waiting
+            await asyncio.sleep(_PACING_SECONDS)

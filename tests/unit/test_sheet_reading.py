@@ -1,0 +1,189 @@
+"""Spreadsheets as people save them, up to the messages that an import would send."""
+
+import csv
+import io
+import re
+from contextlib import closing
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from xlsxwriter import Workbook
+
+from fixit_lib.importing.checking import Options, check
+from fixit_lib.importing.dates import read_time
+from fixit_lib.importing.staging import Staging
+from fixit_lib.queueing.errors import AppError
+from fixit_lib.sheets import formulas
+
+CLEAN = """title,place,is_done,submitted_at,notes
+Lâmpada,204,false,2024-01-31T09:30:15,"One, two
+three"
+Tap,Hall,true,2024-02-01,
+"""
+CELLS = [
+    ["title", "place", "is_done", "submitted_at", "notes"],
+    ["Lâmpada", 204.0, False, datetime.fromisoformat("2024-01-31T09:30:15"), "One, two\r\nthree"],
+    ["Tap", "Hall", True, datetime.fromisoformat("2024-02-01"), None],
+]
+
+
+def workbook(*sheets, finish=lambda sheet: None):
+    output = io.BytesIO()
+    with Workbook(output, {"default_date_format": "dd/mm/yy"}) as book:
+        for rows in sheets:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+        finish(sheet)
+    return output.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_file(data, **options):
+        (tmp_path / "sheet").write_bytes(data.encode() if isinstance(data, str) else data)
+        with closing(Staging()) as staging:
+            findings = check(tmp_path / "sheet", Options(**{"time_zone": UTC} | options), staging)
+            if findings.problems:
+                raise AppError("\n".join(f"{row}, {why}" for row, why in sorted(findings.problems)))
+            return [message for _, _, message in staging.tasks("new")]
+
+    return read_file
+
+
+SAVES = {
+    "clean": CLEAN,
+    "Excel in Brazil": (
+        "Chamados de 2024;;;;\r\n;;;;\r\nTÍTULO ;Local;Concluído?;Aberto em;Observações\r\n"
+        'Lâmpada;204;NÃO;31/01/2024 09:30;"One, two\r\nthree"\r\n'
+        ";;;;\r\nTap;Hall;Sim;01/02/24;-\r\n"
+    ).encode("cp1252"),
+    "Unicode text": (
+        "Notes\tSubmitted At\tDone\tPlace\tTitle\tID\r"
+        '"One, two\nthree"\t1/31/2024 9:30 AM\t\t204\t Lâmpada \t1\r\t2/1/2024\tx\tHall\tTap\t2'
+    ).encode("utf-16"),
+    "padded": "\ufeffsep=,\n" + CLEAN.replace("e,", "e, ").replace("One,  ", "One, ") + "---\n",
+    "workbook": workbook([["Read me"]], [["Title", "Repairs"], [], *CELLS]),
+}
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_every_save_of_a_sheet_gives_the_same_tasks_and_ids(read, save):
+    lamp, tap = read(SAVES[save])
+    assert (lamp.title, lamp.place, lamp.notes) == ("Lâmpada", "204", "One, two\nthree")
+    assert (lamp.is_done, tap.is_done, tap.notes) == (False, True, None)
+    assert lamp.reported_at.replace(second=0) == datetime(2024, 1, 31, 9, 30, tzinfo=UTC)
+    assert tap.reported_at == datetime(2024, 2, 1, tzinfo=UTC)
+    # Stored tasks have these ids. If they change, every sheet that is imported again doubles.
+    assert [str(lamp.task_id), str(tap.task_id)] == [
+        "d866128c-a0f3-8c4e-b140-631e3fc8a0d4",
+        "3fa5ac5b-a7c0-8bc1-bec2-f49fb1e9d14b",
+    ]
+
+
+def test_ids_outlast_sorting_and_new_rows_and_differ_for_identical_rows(read):
+    def sent(*rows, **options):
+        messages = read("title,owner,date\n" + "\n".join(rows), **options)
+        return {message.task_id: message.content_hash for message in messages}
+
+    rows = ["Tap,ana,", "Tap,ana,", "TAP,ana,", "Tap,bruno,", "Door,,2024-05-05 23:00"]
+    first = sent(*rows)
+    assert len(first) == 5
+    assert sent(*reversed(rows), time_zone=ZoneInfo("Asia/Tokyo"), notify=True) == first
+    assert sent("Tap,carla,", *rows, "Door,,2024-05-05 23:00").items() > first.items()
+    assert sent(*rows, created_by="dora").keys() == first.keys()
+
+
+def test_the_first_accent_may_be_far_down(read):
+    text = "title,notes\n" + f"Tap,{'x' * 3000}\n" * 100 + "Lâmpada,\n"
+    assert {read(text.encode(name))[-1].title for name in ("utf-8", "cp1252")} == {"Lâmpada"}
+
+
+def test_options_and_one_column(read):
+    text = "Fault,Title,Data\nFiação,Dr,01/02/2024 22:00\n".encode("mac-roman")
+    options = {"columns": {"fault": "title"}, "encoding": "mac-roman", "created_by": "dora"}
+    [task] = read(text, date_order="day-first", time_zone=ZoneInfo("America/Sao_Paulo"), **options)
+    assert (task.title, task.created_by) == ("Fiação", "dora")
+    assert task.reported_at == datetime(2024, 2, 2, 1, tzinfo=UTC)
+    assert [task.title for task in read("Título\nPia, torneira\n")] == ["Pia, torneira"]
+    assert len(read(workbook(CELLS, CELLS[:2]), sheet="sheet2")) == 1
+
+
+def test_a_closing_date_closes_and_may_be_the_day_of_the_report(read):
+    [task] = read("title,submitted_at,closed_at\nTap,13/01/2024 15:00,13/01/2024\n")
+    assert (task.first_state["progress"], task.closed_at) == ("done", task.reported_at)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2024/3/5", "2024-03-05T00:00:00"),
+        ("5.3.24 14h30", "2024-03-05T14:30:00"),
+        ("05/03/2024 às 14:30", "2024-03-05T14:30:00"),
+        ("05-03-2024, 2:30 pm", "2024-03-05T14:30:00"),
+        ("terça-feira, 5 de março de 2024", "2024-03-05T00:00:00"),
+        ("05/fev/24", "2024-02-05T00:00:00"),
+        ("5-Mar-24", "2024-03-05T00:00:00"),
+        ("Tuesday, March 5th, 2024 9:05 AM", "2024-03-05T09:05:00"),
+        ("2024-03-05 14:30 GMT-3", "2024-03-05T14:30:00-03:00"),
+        ("2024-03-05 14:30:00 UTC", "2024-03-05T14:30:00+00:00"),
+        ("45356,5", "2024-03-05T12:00:00"),
+    ],
+)
+def test_spellings_of_dates(text, expected):
+    assert read_time(text, "day-first").isoformat() == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["03/13/2024", "31/02/2024", "5/3", "March 2024", "5 3 2024", "14:30", "2024", "soon", "0",
+     "2024-13-01", "5/3/2024 9:00 CST", "1/1/1900", "5/3/2024 25:00", "5/3/2024 9", "5/3/202"],
+)  # fmt: skip
+def test_what_is_not_a_whole_date_is_refused(text):
+    with pytest.raises(ValueError, match=r"date|years"):
+        read_time(text, "day-first")
+
+
+REFUSALS = [
+    ("title,date\nA,01/02/2024\nB,03/03/2024", 'row 2 has "01/02/2024"): pass --date-order'),
+    ("title,date\nA,13/02/2024\nB,02/13/2024", 'mixes day first (row 2 has "13/02/2024") with'),
+    (workbook([CELLS[0], CELLS[2], ["B", "", "", "13/01/2024"]]), "Excel may have swapped"),
+    ("title,date\nA,2999-01-01", '2, column B "date": 2999-01-01 is in the future'),
+    ("title,date,closed on\nA,2024-02-02,2024-02-01", "is before the task was reported"),
+    ("title,status,closed on\nA,open,2024-02-01", "has a date, but the task is open"),
+    ("title,status,done\nA,started,yes", 'column C "done": says yes, but the task is started'),
+    ("x\n\ntitle,priority\n,asap", '4, column A "title": is required\n4, column B "priority"'),
+    ("title,owner\nTap, sink,ana", "2, column C: has a value but no header"),
+    ('title,owner\nA,b\n"Tap,ana\nDoor,ana', 'row 3: a quote (") is misplaced or open'),
+    ("title,place,cost\nTap,Hall,3\nTotal,,3", "3, column A \"title\": is a row of totals"),
+    ("Fault,Who\nTap,ana", 'has: Fault, Who. Say which it is with --column "HEADER=title"'),
+    ("title,place,PLACE\nTap,a,b", 'column B "place" and column C "PLACE" could each be place'),
+    ("title,id\n" + f"A,{'1' * 32}\n" * 2, '3, column B "id": is the same as in row 2'),
+    (workbook(CELLS, CELLS), "several sheets have tasks (Sheet1, Sheet2)"),
+    (workbook(CELLS, finish=lambda s: s.write_formula("B2", "=X", None, "#REF!")), "has #REF!"),
+    (workbook(CELLS, finish=lambda s: s.write_formula("B2", "=A1", None, "")), "no saved result"),
+    (workbook(CELLS, finish=lambda s: s.merge_range("B2:B3", "Hall")), "is merged (B2:B3)"),
+    (workbook(CELLS)[:900], "it is damaged"),
+    (b"\xd0\xcf\x11\xe0", "an old .xls file"),
+    ("title\nFiação".encode("mac-roman"), "--encoding"),
+    ("", "it is empty"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("data", "cause"), REFUSALS, ids=[cause for _, cause in REFUSALS])
+def test_a_refusal_names_its_cause(read, data, cause):
+    with pytest.raises(AppError, match=re.escape(cause)):
+        read(data)
+
+
+@given(st.lists(st.text("'\"=+-@;\t\r\n (|a", max_size=12), min_size=1, max_size=40))
+def test_guarded_text_starts_no_formula_and_comes_back_exactly(texts):
+    for text in texts:
+        guarded, line = formulas.guarded(text), io.StringIO(newline="")
+        assert formulas.unguarded(guarded) == text
+        assert not guarded.startswith((*"=+-@\t\r",))
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(["1", guarded])
+        assert not re.search(r'[;\t\r\n]["\s]*(=|[-+@][^;\r\n]*[(|])', line.getvalue())
