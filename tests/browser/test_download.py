@@ -10,6 +10,7 @@ def test_a_filtered_list_is_downloaded(system, visit, inspect, user):
     system.drained("fixits")
     page = visit(system, user, operator=True, locale="pt-BR")
     page.goto("/dispatch?category=Electrical")
+    page.get_by_role("link", name="CSV").evaluate("link => link.scrollIntoView({block: 'center'})")
     inspect(page, "dispatch-download")
     with page.expect_download() as started:
         page.get_by_role("link", name="CSV").click()

@@ -200,10 +200,10 @@ async def test_an_export_runs_no_formula_and_imports_as_it_was(
     await fixit("import", file)
     await (other := Team(wire(FIXIT_DATABASE_URL=empty_database))).store()
     kept = (*texts, "id", "notes", "priority", "progress", "is_done", "submitted_at", "closed_at")
-    before, after = (
+    before, after = [
         [{name: task[name] for name in kept} for task in await member.tasks()]
         for member in (dora, other.member("dora", "dispatcher"))
-    )
+    ]
     assert after == before
     assert len(after) == len(AWKWARD) + 1
 
