@@ -150,7 +150,7 @@ def _stage(
     findings.with_id += row.has_id
     lacks = {
         "zone": row.lacks_zone,
-        "created_by": row.reporter == NOBODY,
+        "created_by": row.reporter == NOBODY and texts.get("created_by") != NOBODY,
         "submitted_at": row.lacks_date,
         "closed_at": row.message.is_done and not row.message.closed_at,
     }
