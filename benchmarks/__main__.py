@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import archive, dispatch, latency, memory, photos, scale, throughput
+from benchmarks import archive, dispatch, latency, memory, photos, scale, sheets, throughput
 from benchmarks.arena import BARE, CELERY, FIX_IT, QUEUES, TEXTBOOK, Arena
 from benchmarks.throughput import DRAIN, SLOW_DRAIN, SUBMITS, Figures
 
@@ -18,6 +18,7 @@ PARTS = {
     "filters": dispatch.filters,
     "migration": dispatch.migration,
     "poison": archive.measure,
+    "import": sheets.measure,
 }
 
 

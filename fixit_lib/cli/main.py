@@ -1,12 +1,13 @@
 """The `fixit` command."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
 from fixit_lib import __version__
-from fixit_lib.cli import db, pause, poison
+from fixit_lib.cli import db, pause, poison, sheets
 from fixit_lib.cli.dev import dev
 from fixit_lib.cli.erase import erase
 from fixit_lib.cli.jobs import jobs
@@ -24,6 +25,8 @@ app.command()(pause.resume)
 app.command()(jobs)
 app.add_typer(poison.app, name="poison")
 app.command()(erase)
+app.command("import")(sheets.import_sheet)
+app.command()(sheets.export)
 app.command()(smoke)
 app.add_typer(db.app, name="db")
 
@@ -45,6 +48,8 @@ def _describe(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A pipe's encoding may lack a user's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except AppError as error:
