@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 from fixit_lib.local.settings_file import read_json
 
 MIN_POLLING_SECONDS = 0.1
+# On Flex Consumption this is `perInstanceConcurrency`, which the app's own files can't show.
+HTTP_CONCURRENCY = 16
 _OVERRIDE = "azurefunctionsjobhost:"
 _TIME_SPAN = re.compile(r"(?:(\d+)\.)?([01]?\d|2[0-3]):([0-5]?\d)(?::([0-5]?\d(?:\.\d+)?))?")
 
@@ -40,6 +43,7 @@ class Config:
         if self._host.get("version") != "2.0":
             raise Refused('host.json needs "version": "2.0"')
         self.route_prefix = self._host.get("extensions:http:routeprefix", "api")
+        self.http_concurrency = self._http_concurrency()
         self.queues = self._queue_options()
 
     def setting(self, name: str) -> str | None:
@@ -63,6 +67,14 @@ class Config:
         if found := self.setting(f"AzureWebJobs{name}") or self.setting(name):
             return found
         raise Refused(f"{name} is not set to a connection string, the only kind that works here")
+
+    def _http_concurrency(self) -> int:
+        text = self._host.get("extensions:http:maxconcurrentrequests", str(HTTP_CONCURRENCY))
+        if text == "-1":
+            return sys.maxsize
+        if not (text.isdecimal() and int(text) > 0):
+            raise Refused("maxConcurrentRequests must be a whole number from 1, or -1 for no limit")
+        return int(text)
 
     def _queue_options(self) -> QueueOptions:
         batch_size = self._number("batchSize", 16, least=1, most=32)

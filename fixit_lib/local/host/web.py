@@ -1,5 +1,6 @@
 """The HTTP trigger. Like Core Tools, it checks no function key."""
 
+import asyncio
 import re
 from typing import Any
 from urllib.parse import quote
@@ -20,6 +21,7 @@ _HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
 class HttpListener:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._slots = asyncio.Semaphore(config.http_concurrency)
         self._routes: list[tuple[re.Pattern[str], set[str], Function]] = []
 
     def add(self, function: Function) -> None:
@@ -52,7 +54,8 @@ class HttpListener:
                 match = pattern.fullmatch(request.path)
                 if match and (not methods or request.method in methods):
                     parameters = {name: text for name, text in match.groupdict().items() if text}
-                    return await _invoke(function, request, parameters)
+                    async with self._slots:  # Until then, its body stays with the client.
+                        return await _invoke(function, request, parameters)
         return web.Response(status=404)
 
 
