@@ -1,21 +1,20 @@
-"""Where a task stands, and the lists and photos of stored ones."""
+"""Where a task stands, and the history and photos of stored ones."""
 
 import asyncio
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Final
 from uuid import UUID
 
-import sqlalchemy as sa
-
 from fixit_lib.actions import unstored
-from fixit_lib.actions.query import run_query
-from fixit_lib.database import listing, sign_ins, tasks, timeline
+from fixit_lib.actions.query import is_only_busy, run_query, waiting
+from fixit_lib.database import sign_ins, tasks, timeline
 from fixit_lib.domain import ids
 from fixit_lib.domain.errors import Gone
 from fixit_lib.domain.messages import TaskMessage
-from fixit_lib.domain.tasks import Caller, Search, Task
+from fixit_lib.domain.tasks import Caller, Task
 from fixit_lib.domain.text import name_key
 from fixit_lib.domain.timeline import Entry, report_of
 from fixit_lib.jobs import clean_photo, store_task
@@ -31,7 +30,7 @@ _NO_SUCH_TASK: Final = "there is no such task, or it is somebody else's"
 
 @dataclass(frozen=True)
 class Accepted:
-    """Not seen in the database. While that is down, the task may well be in it."""
+    """The database says that it has no such row, or is down and so may well have one."""
 
     is_database_down: bool
 
@@ -39,6 +38,12 @@ class Accepted:
 @dataclass(frozen=True)
 class Missing:
     """In no queue, row or record. It may be sent again."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    tag: str  # It changes whenever the picture does.
+    data: bytes | None  # None if the caller holds it already.
 
 
 async def status(
@@ -51,6 +56,8 @@ async def status(
     try:
         task = await find()
     except Unavailable as failure:
+        if is_only_busy(services, failure):  # It may well have the row.
+            raise
         task, outage = None, failure
     if task:
         if task.photo_state == "processing":
@@ -102,14 +109,6 @@ async def id_of(services: Services, number: int) -> UUID:
     return found
 
 
-async def search(services: Services, caller: Caller, wanted: Search) -> list[Task]:
-    def query(connection: sa.Connection) -> list[Task]:
-        identified = sign_ins.identify(connection, caller, collect=wanted.after is None)
-        return listing.search(connection, identified, wanted)
-
-    return await run_query(services, query)
-
-
 async def history(services: Services, caller: Caller, task_id: UUID) -> list[Entry]:
     task = await stored(services, caller, task_id)
     return [report_of(task), *await run_query(services, partial(timeline.of_task, task_id=task_id))]
@@ -121,8 +120,9 @@ async def picture(
     task_id: UUID,
     size: photos.Size,
     comment_id: UUID | None = None,
-) -> bytes:
-    """The task's, or that of one of its comments."""
+    held_tags: Container[str] = (),
+) -> Picture:
+    """The task's, or that of one of its comments. It is not read if the caller holds it already."""
     holder: Task | Entry | None = await _find(services, caller, task_id, quick=False)
     if holder and comment_id:
         find = partial(timeline.find, task_id=task_id, entry_id=comment_id)
@@ -130,25 +130,30 @@ async def picture(
     if holder is None:
         raise NotFound(_NO_SUCH_TASK)
     if holder.photo_state == "ready" and holder.photo_account:
+        tag = f"{holder.photo_id or task_id}-{size}"  # Each new photo has a new id.
+        if tag in held_tags:
+            return Picture(tag, None)
         account = services.accounts[holder.photo_account]
         folder = photos.folder_of(task_id, holder.photo_id)
         async with account.within(10, with_blobs=True):
             if data := await photos.get_picture(account, folder, size):
-                return data
+                return Picture(tag, data)
     why = {"processing": "the photo is not ready yet", "unreadable": "the photo can't be decoded"}
     raise NotFound(why.get(holder.photo_state or "", "it has no photo"))
 
 
 async def _find(services: Services, caller: Caller, task_id: UUID, *, quick: bool) -> Task | None:
-    def query(connection: sa.Connection) -> Task | None:
-        identified, found = sign_ins.identify(connection, caller), tasks.find(connection, task_id)
-        if found is None or (isinstance(found, Task) and identified.may_see(found)):
-            return found
-        if found == "deleted" and (caller.is_dispatcher or ids.was_issued_to(task_id, caller.name)):
-            raise Gone("the task was deleted")
-        raise NotFound(_NO_SUCH_TASK)
-
-    return await run_query(services, query, quick=quick)
+    async with waiting(services, quick=quick):
+        identified, found = await services.readers.look_up(caller, task_id)
+        if identified is None:  # Recording their sign-in may give them the task.
+            identified, found = await services.request_database.run(
+                lambda c: (sign_ins.identify(c, caller), tasks.find(c, task_id))
+            )
+    if found is None or (isinstance(found, Task) and identified.may_see(found)):
+        return found
+    if found == "deleted" and (caller.is_dispatcher or ids.was_issued_to(task_id, caller.name)):
+        raise Gone("the task was deleted")
+    raise NotFound(_NO_SUCH_TASK)
 
 
 def _may_see_record(caller: Caller, record: PoisonRecord, *, is_own: bool) -> bool:

@@ -1,33 +1,84 @@
-"""A query on behalf of a caller who is waiting."""
+"""A query on behalf of a caller who is waiting, and so holds one of the instance's HTTP slots."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Final, TypeVar
 
 import sqlalchemy as sa
 
-from fixit_lib.queueing.errors import Rejected, Unavailable
+from fixit_lib.database.errors import BUSY, THROTTLED
+from fixit_lib.queueing.errors import TOO_SLOW, Rejected, Unavailable
 from fixit_lib.wiring import Services
 
 T = TypeVar("T")
 
 QUICK_SECONDS: Final = 1.7  # With a second for storage, status and health answer within 3 s.
 _PATIENT_SECONDS: Final = 10
+# Of the 16 requests that an instance takes at once by default. The rest are left for submits.
+MOST_STALLED: Final = 4
+MOST_LONG_READS: Final = 4
+
+
+class Crowded(Unavailable):
+    """Too many long reads are under way on this instance."""
 
 
 async def run_query(
     services: Services, query: Callable[[sa.Connection], T], *, quick: bool = False
 ) -> T:
-    """While the database is down, every query is quick, since it holds a slot that submits need."""
-    database = services.request_database
-    is_down = database.observed is not None and database.observed.state == "down"
-    seconds = QUICK_SECONDS if quick or is_down else _PATIENT_SECONDS
-    try:
-        with suppress(
-            Rejected
-        ):  # Two first writes of one key at once: the second now finds the row.
+    """For work that an index keeps short."""
+    async with waiting(services, quick=quick):
+        # Two first writes of one key at once: the second now finds the row.
+        with suppress(Rejected):
             if not quick:
-                return await database.run(query, seconds)
-        return await database.run(query, seconds)
+                return await services.request_database.run(query)
+        return await services.request_database.run(query)
+
+
+async def run_slow_query(services: Services, query: Callable[[sa.Connection], T]) -> T:
+    """For one step of a search, an export or the figures. No other query ever waits behind it.
+
+    Steps take turns, so each should read a few thousand rows at most. A request that makes many
+    does so within `long_read`.
+    """
+    async with waiting(services):
+        return await services.request_database.run_in_slow_lane(query)
+
+
+@contextmanager
+def long_read(services: Services) -> Iterator[None]:
+    """Around a request that takes seconds. Raises `Crowded` if too many are doing so already."""
+    if services.readers.long >= MOST_LONG_READS:
+        raise Crowded("database", "it is busy with other searches, exports or figures")
+    services.readers.long += 1
+    try:
+        yield
+    finally:
+        services.readers.long -= 1
+
+
+@asynccontextmanager
+async def waiting(services: Services, *, quick: bool = False) -> AsyncIterator[None]:
+    """Limits how long a caller waits for the database, and how many do while it is stalled."""
+    database, readers = services.request_database, services.readers
+    failing = database.observed if database.observed and database.observed.is_failing else None
+    is_quick = quick or failing is not None
+    if is_quick and readers.waiting >= MOST_STALLED and database.is_stalled:
+        raise Unavailable("database", (failing and failing.reason) or TOO_SLOW)
+    readers.waiting += 1
+    try:
+        async with asyncio.timeout(QUICK_SECONDS if is_quick else _PATIENT_SECONDS):
+            yield
+    except TimeoutError:
+        raise Unavailable("database", TOO_SLOW) from None
     except Rejected as rejected:  # For a caller, that is a failure of the database like any other.
         raise Unavailable(rejected.dependency, rejected.reason, rejected.detail) from None
+    finally:
+        readers.waiting -= 1
+
+
+def is_only_busy(services: Services, failure: Unavailable) -> bool:
+    """Whether the database is up, although it gave this caller no answer."""
+    is_late = failure.reason == TOO_SLOW and not services.request_database.is_silent
+    return is_late or failure.reason in (BUSY, THROTTLED)

@@ -1,79 +1,81 @@
 """Running queries from async code, so that a hung database holds up nobody for long."""
 
 import asyncio
-import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Final, TypeVar
 
 import sqlalchemy as sa
 
-from fixit_lib.database.engine import connect, make_engine
-from fixit_lib.database.errors import explained
+from fixit_lib.database.pool import Abandoned, Call, Pool
 from fixit_lib.queueing.errors import TOO_SLOW, Unavailable
 from fixit_lib.queueing.observation import Observation
 from fixit_lib.settings import Settings
 
 T = TypeVar("T")
 
-REQUEST_CONNECTIONS: Final = 2
+REQUEST_CONNECTIONS: Final = 2  # The slow lane uses at most one of them.
 WORKER_CONNECTIONS: Final = 1
 
 IDLE_SECONDS = 60  # Any open session keeps a serverless database from pausing.
-_GRACE_SECONDS: Final = 3  # After the server should have ended a statement by itself.
-
-
-class _Pool:
-    """Connections, and the threads that block on them."""
-
-    def __init__(self, settings: Settings, size: int, statement_seconds: int) -> None:
-        self._arguments = (settings, size, statement_seconds)
-        self._engine: sa.Engine | None = None
-        self._making = threading.Lock()
-        self.threads = ThreadPoolExecutor(size, thread_name_prefix="database")
-
-    def transact(self, query: Callable[[sa.Connection], T]) -> T:
-        with self._making:  # Here, because importing a driver would stall the event loop.
-            self._engine = self._engine or make_engine(*self._arguments)
-        with explained(), connect(self._engine) as connection:
-            result = query(connection)
-            connection.commit()
-            return result
-
-    def retire(self) -> None:
-        """Close once the calls under way have ended, if they ever do."""
-
-        def close() -> None:
-            self.threads.shutdown()
-            if self._engine:
-                self._engine.dispose()
-
-        threading.Thread(target=close, daemon=True).start()
+STALL_SECONDS = 1.0
+_GRACE_SECONDS = 3  # After the server should have ended a statement by itself.
+# While others are querying too, the slow lane rests for twice as long as it has worked. So it takes
+# at most a third of the time of the database, and of this process.
+_REST_FACTOR: Final = 2
+_LONGEST_REST_SECONDS: Final = 2
+_OTHERS_SECONDS: Final = 1  # How long after their last query others still count as querying.
 
 
 class Database:
     def __init__(self, settings: Settings, connections: int, statement_seconds: int) -> None:
         self.observed: Observation | None = None
         self.is_in_doubt = False  # It has failed, and only a write can show that all is well.
-        self._new_pool = partial(_Pool, settings, connections, statement_seconds)
+        self._new_pool = partial(Pool, settings, connections, statement_seconds)
         self._limit_seconds = statement_seconds + _GRACE_SECONDS
         self._slots = asyncio.Semaphore(connections)
-        self._pool: _Pool | None = None
+        self._slow_lane = asyncio.Lock()
+        self._pool: Pool | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
+        self._unanswered: set[Call] = set()
+        self._answered_at = self._others_queried_at = float("-inf")
+
+    @property
+    def is_stalled(self) -> bool:
+        """A call is overdue, and no other has succeeded lately. It may be locked, busy or down."""
+        return bool(self._overdue())
+
+    @property
+    def is_silent(self) -> bool:
+        """It is stalled, and does not even answer a login or a ping."""
+        return any(not call.is_connected for call in self._overdue())
 
     async def run(self, query: Callable[[sa.Connection], T], seconds: float | None = None) -> T:
-        """Run `query` in a transaction and commit. `Unavailable` leaves open whether it did."""
+        """Run `query` in a transaction and commit.
+
+        `Unavailable` leaves open whether it did. But once this has raised, or was cancelled, no
+        COMMIT is started.
+        """
+        self._others_queried_at = time.monotonic()
         try:
             async with asyncio.timeout(seconds):
-                await self._slots.acquire()
-                # A thread can't be cancelled, so the call keeps its slot when the caller leaves.
-                call = asyncio.create_task(self._call(query))
-                call.add_done_callback(self._release)
-                await asyncio.wait([call])
+                return await self._run(query)
         except TimeoutError:
             raise Unavailable("database", TOO_SLOW) from None
-        return call.result()
+
+    async def run_in_slow_lane(self, query: Callable[[sa.Connection], T]) -> T:
+        """As `run`, but one at a time and in turn, so that a connection is left for the rest."""
+        await self._slow_lane.acquire()
+        started_at = time.monotonic()
+
+        def leave() -> None:
+            ended_at, rest = time.monotonic(), 0.0
+            if ended_at - self._others_queried_at < _OTHERS_SECONDS:
+                rest = min(_REST_FACTOR * (ended_at - started_at), _LONGEST_REST_SECONDS)
+            asyncio.get_running_loop().call_later(rest, self._slow_lane.release)
+
+        return await self._run(query, when_ended=leave)
 
     def close(self) -> None:
         """Close the connections. The next query opens new ones."""
@@ -81,9 +83,30 @@ class Database:
             self._pool.retire()
             self._pool = None
 
-    async def _call(self, query: Callable[[sa.Connection], T]) -> T:
+    async def _run(
+        self, query: Callable[[sa.Connection], T], when_ended: Callable[[], None] = lambda: None
+    ) -> T:
+        try:
+            await self._slots.acquire()
+        except asyncio.CancelledError:
+            when_ended()
+            raise
+        # A thread can't be cancelled, so the call keeps its slot when the caller leaves.
+        call = Call()
+        running = asyncio.create_task(self._call(query, call))
+        running.add_done_callback(self._release)
+        running.add_done_callback(lambda _: when_ended())
+        try:
+            await asyncio.wait([running])
+        finally:
+            call.is_abandoned = True
+        return running.result()
+
+    async def _call(self, query: Callable[[sa.Connection], T], call: Call) -> T:
         pool = self._pool = self._pool or self._new_pool()
-        running = asyncio.wrap_future(pool.threads.submit(pool.transact, query))
+        running = asyncio.wrap_future(pool.threads.submit(pool.transact, query, call))
+        self._unanswered.add(call)
+        linger_seconds = 0.0
         try:
             try:
                 result = await asyncio.wait_for(running, self._limit_seconds)
@@ -93,14 +116,31 @@ class Database:
             self.observed, self.is_in_doubt = Observation.of(failure), True
             if pool is self._pool:
                 self.close()  # Its threads may be stuck on dead sockets.
+            if call in self._overdue():  # The stall goes on, until the next call is overdue too.
+                linger_seconds = 2 * STALL_SECONDS
             raise
-        self.observed = Observation.of(None)
+        except Abandoned:  # It was late, but the database did answer.
+            self._note_answer()
+            raise
+        finally:
+            if linger_seconds:
+                running.get_loop().call_later(linger_seconds, self._unanswered.discard, call)
+            else:
+                self._unanswered.discard(call)
+        self._note_answer()
         return result
 
-    def _release(self, call: asyncio.Task[T]) -> None:
+    def _note_answer(self) -> None:
+        self.observed, self._answered_at = Observation.of(None), time.monotonic()
+
+    def _overdue(self) -> list[Call]:
+        before = time.monotonic() - STALL_SECONDS
+        return [c for c in self._unanswered if max(c.started_at, self._answered_at) < before]
+
+    def _release(self, running: asyncio.Task[T]) -> None:
         self._slots.release()
-        if not call.cancelled():
-            call.exception()  # Marks it as seen, for when the caller has left.
+        if not running.cancelled():
+            running.exception()  # Marks it as seen, for when the caller has left.
         if self._idle_timer:
             self._idle_timer.cancel()
-        self._idle_timer = call.get_loop().call_later(IDLE_SECONDS, self.close)
+        self._idle_timer = running.get_loop().call_later(IDLE_SECONDS, self.close)

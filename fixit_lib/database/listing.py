@@ -6,8 +6,9 @@ from its own index range, so a page costs the same at any depth and any table si
 
 import itertools
 import re
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Final
+from typing import Any, Final
 
 import sqlalchemy as sa
 
@@ -15,12 +16,12 @@ from fixit_lib.database import people
 from fixit_lib.database.tables import tasks
 from fixit_lib.database.tasks import DEFUSED, TASKS, read
 from fixit_lib.domain.spelling import label_digest
-from fixit_lib.domain.tasks import CLOSED, Caller, Progress, Search, Task
+from fixit_lib.domain.tasks import CLOSED, Caller, Priority, Progress, Search, Task
 from fixit_lib.domain.text import search_spellings
 
 _Conditions = list[sa.ColumnElement[bool]]
 
-_BY_URGENCY: Final = ("urgent", "normal", "low")
+BY_URGENCY: Final[tuple[Priority, ...]] = ("urgent", "normal", "low")
 _NUMBER: Final = re.compile(r"\s*#?\s*([0-9]{1,15})\s*")
 # The values that the column may hold for each progress, since `is_done` outranks it.
 _STORED_AS: Final[dict[Progress, tuple[Progress, ...]]] = {
@@ -31,27 +32,50 @@ _STORED_AS: Final[dict[Progress, tuple[Progress, ...]]] = {
 }
 
 
-def search(connection: sa.Connection, caller: Caller, wanted: Search) -> list[Task]:
-    """A text that is a number also finds the task with that number, and with `#` only that."""
-    time = tasks.c.updated_at if wanted.order == "updated" else tasks.c.submitted_at
-    order = [time, tasks.c.seq] if wanted.order == "oldest" else [time.desc(), tasks.c.seq.desc()]
-    page = TASKS.where(*_filters(connection, wanted))
-    choices = (
-        _roles(caller, wanted),
-        _states(wanted),
-        _remainders(wanted, time),
-        _matches(wanted.text),
-    )
-    ranges = [
-        sa.select(page.where(*each).order_by(*order).limit(wanted.limit).subquery())
-        for each in itertools.product(*choices)
-    ]
-    rows = connection.execute(sa.union_all(*ranges)).all() if ranges else []
+def search(
+    connection: sa.Connection,
+    caller: Caller,
+    wanted: Search,
+    within: Sequence[sa.ColumnElement[bool]] = (),
+) -> list[Task]:
+    """A text that is a number also finds the task with that number, and with `#` only that.
+
+    It reads tasks until it has a page. `scanning` says when that is short, and bounds the rest.
+    """
+    time = time_of(wanted)
+    page = TASKS.where(*within).order_by(*order_of(wanted)).limit(wanted.limit)
+    pages = [sa.select(page.where(*each).subquery()) for each in ranges(connection, caller, wanted)]
+    rows = connection.execute(sa.union_all(*pages)).all() if pages else []
     found = list({row.seq: row for row in rows}.values())
     found.sort(key=lambda row: (getattr(row, time.name), row.seq), reverse=wanted.order != "oldest")
     if wanted.order == "priority":
-        found.sort(key=lambda row: _BY_URGENCY.index(row.priority))
+        found.sort(key=lambda row: BY_URGENCY.index(row.priority))
     return [read(row) for row in found[: wanted.limit]]
+
+
+def ranges(connection: sa.Connection, caller: Caller, wanted: Search) -> list[_Conditions]:
+    """The conditions of each index range that may hold a wanted task."""
+    filters = _filters(connection, wanted)
+    choices = (
+        _roles(caller, wanted),
+        _states(wanted),
+        _remainders(wanted, time_of(wanted)),
+        _matches(wanted.text),
+    )
+    return [[*filters, *each] for each in itertools.product(*choices)]
+
+
+def time_of(wanted: Search) -> sa.Column[datetime]:
+    return tasks.c.updated_at if wanted.order == "updated" else tasks.c.submitted_at
+
+
+def order_of(wanted: Search) -> list[sa.UnaryExpression[Any]]:
+    direction = sa.asc if wanted.order == "oldest" else sa.desc
+    return [direction(time_of(wanted)), direction(tasks.c.seq)]
+
+
+def is_number_only(text: str) -> bool:
+    return "#" in text and _NUMBER.fullmatch(text) is not None
 
 
 def _filters(connection: sa.Connection, wanted: Search) -> _Conditions:
@@ -102,7 +126,7 @@ def _remainders(wanted: Search, time: sa.Column[datetime]) -> _Conditions:
             following = (time <= after.time) & ((time < after.time) | (tasks.c.seq < after.seq))
     if wanted.order != "priority":
         return [following]
-    first, *later = _BY_URGENCY[_BY_URGENCY.index(after.priority) if after else 0 :]
+    first, *later = BY_URGENCY[BY_URGENCY.index(after.priority) if after else 0 :]
     return [following & (tasks.c.priority == first), *(tasks.c.priority == p for p in later)]
 
 
@@ -112,5 +136,5 @@ def _matches(text: str) -> _Conditions:
     has_words = sa.and_(sa.true(), *(sa.or_(*map(tasks.c.search_text.like, p)) for p in patterns))
     if number := _NUMBER.fullmatch(text):
         is_it = tasks.c.seq == int(number[1])
-        return [is_it] if "#" in text else [is_it, has_words]
+        return [is_it] if is_number_only(text) else [is_it, has_words]
     return [has_words]

@@ -17,6 +17,7 @@ TASKS: Final = sa.select(
     people.name_of(tasks.c.owner_key).label("owner_now"),
     people.name_of(tasks.c.creator_key).label("creator_now"),
 )
+_BY_ID: Final = TASKS.where(tasks.c.id.in_(sa.bindparam("ids", expanding=True)))
 # What any database's LIKE reads as special, to its full-width twin, which none does.
 DEFUSED: Final = {ord(special): ord(special) + 0xFEE0 for special in "%_[\\"}
 
@@ -51,10 +52,17 @@ def read(row: sa.Row[*tuple[Any, ...]]) -> Task:
 
 
 def find(connection: sa.Connection, task_id: UUID) -> Task | Literal["deleted"] | None:
-    if row := connection.execute(TASKS.where(tasks.c.id == task_id)).first():
-        return read(row)
-    deleted = connection.scalar(sa.select(tombstones.c.id).where(tombstones.c.id == task_id))
-    return "deleted" if deleted else None
+    return find_all(connection, {task_id}).get(task_id)
+
+
+def find_all(connection: sa.Connection, ids: set[UUID]) -> dict[UUID, Task | Literal["deleted"]]:
+    """An id that has neither a row nor a tombstone is left out."""
+    rows = connection.execute(_BY_ID, {"ids": list(ids)})
+    found: dict[UUID, Task | Literal["deleted"]] = {row.id: read(row) for row in rows}
+    if absent := list(ids - found.keys()):
+        deleted = connection.scalars(sa.select(tombstones.c.id).where(tombstones.c.id.in_(absent)))
+        found |= dict.fromkeys(deleted, "deleted")
+    return found
 
 
 def id_of(connection: sa.Connection, number: int) -> UUID | None:

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from fixit_lib.database.scanning import Found
 from fixit_lib.domain.tasks import Order, Position, Priority, Progress, Role, Search, Task
 from fixit_lib.domain.text import Label, TypedOwner, as_keyword, storable
 from fixit_lib.queueing.errors import Invalid
@@ -89,12 +90,15 @@ class TaskQuery(Paging, frozen=True):
             after=Position(*from_cursor(_AFTER, self.cursor)) if self.cursor else None,
         )
 
-    def page(self, found: list[Task]) -> tuple[list[Task], str | None]:
-        if len(found) <= self.limit:
-            return found, None
-        last = self.search().position(found[self.limit - 1])
+    def page(self, found: Found) -> tuple[list[Task], str | None]:
+        """The tasks to show, and the cursor to what follows them or has not been searched yet."""
+        tasks, last = found
+        if len(tasks) > self.limit:
+            last = self.search().position(tasks[self.limit - 1])
+        if last is None:
+            return tasks, None
         position = (last.time, last.seq, *[last.priority] * (self.sort == "priority"))
-        return found[: self.limit], to_cursor(_AFTER, position)
+        return tasks[: self.limit], to_cursor(_AFTER, position)
 
 
 def to_cursor(shape: TypeAdapter[T], position: T) -> str:

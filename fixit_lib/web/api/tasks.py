@@ -6,12 +6,13 @@ from uuid import UUID
 from fastapi import APIRouter, Header, HTTPException, Path, Query, Request, Response
 
 from fixit_lib.actions import edit, lookup
+from fixit_lib.actions.search import search
 from fixit_lib.actions.submit import submit
 from fixit_lib.domain import fields
 from fixit_lib.domain.tasks import Change, Draft, Task
 from fixit_lib.queueing.poison.record import PoisonRecord
 from fixit_lib.storage.photos import Size
-from fixit_lib.web import bodies, problems
+from fixit_lib.web import bodies, pictures, problems
 from fixit_lib.web.api.views import (
     AcceptedTask,
     FailedTask,
@@ -51,8 +52,10 @@ async def list_tasks(
     request: Request, caller: User, query: Annotated[TaskQuery, Query()]
 ) -> TaskPage:
     """Stored tasks, newest first unless `sort` says otherwise."""
-    items, cursor = query.page(await lookup.search(services_of(request), caller, query.search()))
-    return TaskPage(items=[StoredTask.of(task) for task in items], next_cursor=cursor)
+    found = await search(services_of(request), caller, query.search())
+    tasks, cursor = query.page(found)
+    items = [StoredTask.of(task) for task in tasks]
+    return TaskPage(items=items, next_cursor=cursor, is_cut_short=found.stopped_at is not None)
 
 
 @router.get("/number/{number}", responses=problems.documented(404, 410))
@@ -77,8 +80,8 @@ async def get_a_task(
             return FailedTask(id=task_id, reason=lookup.reason_for_reporter(record))
         case lookup.Missing():
             return MissingTask(id=task_id)
-        case _:
-            response.headers["Retry-After"] = "1"
+        case accepted:
+            response.headers["Retry-After"] = "5" if accepted.is_database_down else "1"
             return AcceptedTask(id=task_id)
 
 
@@ -110,14 +113,13 @@ async def delete_a_task(
 @router.get(
     "/{task_id}/photo",
     response_class=Response,
-    responses={200: {"content": {"image/jpeg": {}}}} | problems.documented(404, 409, 410),
+    responses=pictures.DOCUMENTED | problems.documented(404, 409, 410),
 )
 async def get_a_photo(
     request: Request, caller: User, task_id: UUID, size: Size = "full"
 ) -> Response:
     """Upright, without metadata, and at most 2,048 pixels a side (320 for the thumbnail)."""
-    data = await lookup.picture(services_of(request), caller, task_id, size)
-    return Response(data, media_type="image/jpeg")
+    return await pictures.respond(request, caller, task_id, size)
 
 
 def with_etag(response: Response, task: Task) -> StoredTask:

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 
-from fixit_lib.actions import lookup
+from fixit_lib.actions.search import search
 from fixit_lib.domain import fields
 from fixit_lib.domain.tasks import Caller, Role
 from fixit_lib.queueing.errors import Invalid, Unavailable
@@ -39,9 +39,10 @@ async def _list(request: Request, caller: Caller, role: Role) -> Response:
         return render_confirmed(request, "list.html", 422, role=role, q=given["q"], is_refused=True)
     shown = {"role": role, "q": query.q, "is_done": query.is_done}
     try:
-        found = await lookup.search(services_of(request), caller, query.search())
+        found = await search(services_of(request), caller, query.search())
     except Unavailable:
         return render_confirmed(request, "list.html", 503, tasks=None, **shown)
     tasks, cursor = query.page(found)
     older = cursor and urlencode(given | {"cursor": cursor})
+    shown |= {"is_cut_short": found.stopped_at is not None, "is_continued": bool(query.cursor)}
     return render_confirmed(request, "list.html", 200, tasks=tasks, older=older, **shown)

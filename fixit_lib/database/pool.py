@@ -1,0 +1,76 @@
+"""Connections, and the threads that block on them."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Final, TypeVar
+
+import sqlalchemy as sa
+
+from fixit_lib.database.engine import connect, make_engine
+from fixit_lib.database.errors import explained
+from fixit_lib.settings import Settings
+
+T = TypeVar("T")
+
+_SQLITE_STEPS_BETWEEN_CHECKS: Final = 1_000_000  # A tenth of a second or so.
+
+
+class Abandoned(Exception):
+    """A transaction came to its COMMIT when nobody was waiting for it, and was rolled back."""
+
+
+@dataclass(eq=False)
+class Call:
+    """What the event loop and a thread tell each other about one transaction."""
+
+    started_at: float = field(default_factory=time.monotonic)
+    is_connected: bool = False  # The database has answered its login or its ping.
+    is_abandoned: bool = False
+
+
+class Pool:
+    def __init__(self, settings: Settings, size: int, statement_seconds: int) -> None:
+        self._arguments = (settings, size, statement_seconds)
+        self._engine: sa.Engine | None = None
+        self._making = threading.Lock()
+        self.threads = ThreadPoolExecutor(size, thread_name_prefix="database")
+
+    def transact(self, query: Callable[[sa.Connection], T], call: Call) -> T:
+        with self._making:  # Here, because importing a driver would stall the event loop.
+            if self._engine is None:
+                self._engine = make_engine(*self._arguments)
+                sa.event.listen(self._engine, "commit", _refuse_if_abandoned)
+        with explained(), connect(self._engine) as connection:
+            call.is_connected = True
+            connection.info["call"] = call
+            driver = connection.connection.driver_connection
+            if isinstance(driver, sqlite3.Connection):  # It has no time limit for a statement.
+                driver.set_progress_handler(lambda: call.is_abandoned, _SQLITE_STEPS_BETWEEN_CHECKS)
+            try:
+                result = query(connection)
+                connection.commit()
+            finally:
+                if isinstance(driver, sqlite3.Connection) and not connection.invalidated:
+                    driver.set_progress_handler(None, 0)
+            return result
+
+    def retire(self) -> None:
+        """Close once the calls under way have ended, if they ever do."""
+
+        def close() -> None:
+            self.threads.shutdown()
+            if self._engine:
+                self._engine.dispose()
+
+        threading.Thread(target=close, daemon=True).start()
+
+
+def _refuse_if_abandoned(connection: sa.Connection) -> None:
+    """Runs before every COMMIT, also one that a query makes halfway."""
+    if connection.info["call"].is_abandoned:
+        connection.connection.rollback()  # SQLAlchemy does not, after a commit that raised.
+        raise Abandoned
