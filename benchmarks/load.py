@@ -1,11 +1,16 @@
-"""Submitting over HTTP, and waiting."""
+"""Requests over HTTP, and waiting."""
 
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from typing import Any
 
 import aiohttp
+
+from tests.harness.proxy import Proxy
 
 _HEADERS = {"X-Fixit-User": "ana", "Content-Type": "application/json"}
 _BODY = json.dumps(
@@ -31,6 +36,62 @@ def submit(url: str, count: int, at_once: int = 16) -> list[float]:
         return seconds
 
     return asyncio.run(run())
+
+
+class Client:
+    def __init__(self, session: aiohttp.ClientSession, name: str, role: str = "") -> None:
+        self._session = session
+        self._headers = _HEADERS | {"X-Fixit-User": name, "X-Fixit-Role": role, "If-Match": "*"}
+
+    async def get(self, path: str) -> Any:
+        return await self._send("GET", path)
+
+    async def submit(self) -> str:
+        return (await self._send("POST", "/api/tasks", _BODY))["id"]
+
+    async def edit(self, task_id: str, **change: object) -> None:
+        await self._send("PATCH", f"/api/tasks/{task_id}", json.dumps(change))
+
+    async def state(self, task_id: str) -> str | int:
+        """Or the status, if it was refused."""
+        try:
+            return (await self.get(f"/api/tasks/{task_id}"))["state"]
+        except aiohttp.ClientResponseError as refusal:
+            return refusal.status
+
+    async def _send(self, method: str, path: str, body: str | None = None) -> Any:
+        options = {"headers": self._headers, "data": body, "raise_for_status": True}
+        async with self._session.request(method, path, **options) as response:
+            return await response.json()
+
+
+class Distant(Proxy):
+    """Adds 5 ms to each round trip."""
+
+    async def _pump(self, source, sink, link, is_request):
+        async def read_late(size: int) -> bytes:
+            data = await source.read(size)
+            await asyncio.sleep(0.005)
+            return data
+
+        late = SimpleNamespace(read=read_late)
+        await super()._pump(late if is_request else source, sink, link, is_request)
+
+
+@asynccontextmanager
+async def repeating(actions: Iterable[Callable[[], Awaitable[object]]]) -> AsyncIterator[None]:
+    """Each action runs again and again meanwhile. The last run of each is waited for."""
+    is_over = False
+
+    async def repeat(action: Callable[[], Awaitable[object]]) -> None:
+        while not is_over:
+            await action()
+
+    async with asyncio.TaskGroup() as group:
+        for action in actions:
+            group.create_task(repeat(action))
+        yield
+        is_over = True
 
 
 def timed(action: Callable[..., object], *arguments: object) -> float:

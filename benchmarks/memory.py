@@ -15,9 +15,10 @@ from benchmarks.arena import FIX_IT, Arena
 from benchmarks.load import submit, wait_for
 from benchmarks.throughput import Figures
 from fixit_lib.domain.tasks import PHOTO_BYTES
-from tests.harness.samples import encoded
+from tests.harness.samples import encoded, photo
 
 _BURST = 16
+_CROWD = 40
 _LARGEST = [
     ("JPEG", "RGB", {"progressive": True, "subsampling": 0}),
     ("PNG", "RGBA", {"compress_level": 1}),
@@ -42,23 +43,24 @@ def plain(arena: Arena) -> Figures:
     return figures
 
 
+def uploads(arena: Arena) -> Figures:
+    """More come at once than the instance takes, so the rest wait for their turn."""
+    front = arena.host(arena.settings(), "store_task", "clean_photo")
+    front.start()
+    _post_at_once(front.url, [photo().ljust(PHOTO_BYTES, b"\0")] * _CROWD)
+    return {f"Peak MB taking {_CROWD} photos of 25 MB": {FIX_IT: _megabytes(front.pid, "VmHWM")}}
+
+
 def photos(arena: Arena) -> Figures:
     """110 megapixels, padded to 25 MB, in every format. HTTP and photo instances are apart."""
-    env, uploads = arena.settings(), [_deep_heic()]
+    env, largest = arena.settings(), [_deep_heic()]
     front, worker = arena.host(env, "clean_photo"), arena.host(env, "http", "store_task")
     for kind, mode, options in _LARGEST:
         image = Image.new(mode, (11_000, 10_000), (200, 30, 30, 128)[: len(mode)])
-        uploads.append(encoded(image, kind, **options).ljust(PHOTO_BYTES, b"\0"))
-
-    def post(number: int) -> None:
-        files = {"photo": uploads[number % len(uploads)]}
-        data, headers = {"title": "Large", "owner": "bruno"}, {"X-Fixit-User": "ana"}
-        url = f"{front.url}/api/tasks"
-        httpx.post(url, data=data, files=files, headers=headers, timeout=60).raise_for_status()
+        largest.append(encoded(image, kind, **options).ljust(PHOTO_BYTES, b"\0"))
 
     front.start()
-    with ThreadPoolExecutor(_BURST) as pool:
-        list(pool.map(post, range(_BURST)))
+    _post_at_once(front.url, [largest[number % len(largest)] for number in range(_BURST)])
     worker.start()
     database, peaks = arena.connect(env), []
 
@@ -71,10 +73,19 @@ def photos(arena: Arena) -> Figures:
 
     wait_for(is_finished)
     return {
-        f"Peak MB taking {_BURST} of the largest photos": {FIX_IT: _megabytes(front.pid, "VmHWM")},
-        "Peak MB cleaning them": {FIX_IT: max(peaks)},
+        f"Peak MB cleaning {_BURST} of the largest photos": {FIX_IT: max(peaks)},
         "Of those, ready": {FIX_IT: count("photo_state = 'ready'")},
     }
+
+
+def _post_at_once(site: str, pictures: list[bytes]) -> None:
+    def post(picture: bytes) -> None:
+        form = {"data": {"title": "Large", "owner": "bruno"}, "files": {"photo": picture}}
+        headers = {"X-Fixit-User": "ana"}
+        httpx.post(f"{site}/api/tasks", headers=headers, timeout=120, **form).raise_for_status()
+
+    with ThreadPoolExecutor(len(pictures)) as pool:
+        list(pool.map(post, pictures))
 
 
 def _deep_heic() -> bytes:
