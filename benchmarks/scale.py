@@ -5,6 +5,7 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from functools import partial
 from statistics import mean, median
 
 import aiohttp
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 
 from benchmarks import campus
 from benchmarks.arena import FIX_IT, Arena
-from benchmarks.load import Client, Distant, repeating, timed
+from benchmarks.load import Client, Distant, repeating, timed, wait_for
 from benchmarks.throughput import Figures
 from fixit_lib.database import listing
 from fixit_lib.database.tables import tasks
@@ -94,14 +95,17 @@ def polls(arena: Arena) -> Figures:
     link = arena.enter_context(Distant(arena.postgres.port))
     env, figures = arena.settings(), {}
     url = env["FIXIT_DATABASE_URL"].replace(f":{arena.postgres.port}/", f":{link.port}/")
-    distant = {"FIXIT_DATABASE_URL": url}
+    distant, database = {"FIXIT_DATABASE_URL": url}, arena.connect(env)
+    with arena.host(env, "clean_photo", "monitor") as host:
+        task_ids = asyncio.run(_submit_for_each_poller(host.url))
+        wait_for(lambda: database.execute("SELECT count(*) FROM tasks").fetchone()[0] == _POLLERS)
     for label, settings in (
         ("200 pollers", {}),
         ("With 5 ms of database latency", distant),
         ("With that, and no limit on requests at once", distant | _NO_HTTP_LIMIT),
     ):
-        with arena.host(env | settings, "clean_photo", "monitor") as host:
-            states = asyncio.run(_with_pollers(host.url, _count_states))
+        with arena.host(env | settings, "store_task", "clean_photo", "monitor") as host:
+            states = asyncio.run(_with_pollers(host.url, task_ids, _count_states))
         total = states.total()
         figures[f"{label}: answers a second"] = total / _POLL_SECONDS
         figures[f"{label}: % told wrong"] = 100 * (total - states["stored"] - states[503]) / total
@@ -118,8 +122,8 @@ def polls(arena: Arena) -> Figures:
         before, link.mode = await submit_for_a_while(), "hang"
         return await submit_for_a_while() / before
 
-    with arena.host(env | distant, "clean_photo", "monitor") as host:
-        slowdown = asyncio.run(_with_pollers(host.url, submit_in_an_outage))
+    with arena.host(env | distant, "store_task", "clean_photo", "monitor") as host:
+        slowdown = asyncio.run(_with_pollers(host.url, task_ids, submit_in_an_outage))
     figures["A submit beside them while the database hangs, against before"] = slowdown
     return {label: {FIX_IT: value} for label, value in figures.items()}
 
@@ -131,25 +135,23 @@ async def _count_states(_: aiohttp.ClientSession, states: Counter) -> Counter:
     return states.copy()
 
 
-async def _with_pollers(url: str, measure: Callable[..., Awaitable]):
+async def _submit_for_each_poller(url: str) -> list[str]:
+    async with aiohttp.ClientSession(url) as session:
+        return [await Client(session, f"poller {n}").submit() for n in range(_POLLERS)]
+
+
+async def _with_pollers(url: str, task_ids: list[str], measure: Callable[..., Awaitable]):
     states: Counter = Counter()
     async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as session:
 
-        async def new_poller(number: int) -> Callable[[], Awaitable[None]]:
-            client = Client(session, f"poller {number}")
-            task_id = await client.submit()
-            while await client.state(task_id) != "stored":  # noqa: ASYNC110
-                await asyncio.sleep(1)
+        async def poll(number: int) -> None:
+            """Each has a moment of their own in the second."""
+            await asyncio.sleep((number / _POLLERS - time.monotonic()) % 1)
+            state = await Client(session, f"poller {number}").state(task_ids[number])
+            states[state] += 1
 
-            async def poll() -> None:
-                """Each has a moment of their own in the second."""
-                await asyncio.sleep((number / _POLLERS - time.monotonic()) % 1)
-                state = await client.state(task_id)
-                states[state] += 1
-
-            return poll
-
-        async with repeating(await asyncio.gather(*map(new_poller, range(_POLLERS)))):
+        await poll(0)  # The first request loads the app.
+        async with repeating(partial(poll, number) for number in range(_POLLERS)):
             return await measure(session, states)
 
 

@@ -48,6 +48,7 @@ def test_the_figures_open_in_the_browsers_zone_and_pass_axe(
     page.click("[href='/dispatch/figures']")
     expect(page.locator("#zone")).to_have_value("America/Sao_Paulo")
     expect(page.locator(".columns-plot rect")).to_have_count(24)
+    page.locator(".columns-plot").evaluate("plot => plot.scrollIntoView()")
     inspect(page, "figures")
     page.get_by_role("link", name="Plumbing").click()
     expect(page.locator("#category")).to_have_value("Plumbing")
