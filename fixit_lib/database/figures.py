@@ -14,7 +14,8 @@ import sqlalchemy as sa
 
 from fixit_lib.database import people
 from fixit_lib.database.tables import tasks
-from fixit_lib.domain.figures import ERASED, MOST_GROUPS, Group, Groups
+from fixit_lib.domain.erasing.erasure import ERASED
+from fixit_lib.domain.figures import MOST_GROUPS, Group, Groups
 from fixit_lib.domain.spelling import label_digest
 
 Grouping = Literal["category", "place", "owner"]
@@ -104,7 +105,7 @@ class Closings:
         shown, items = keys[:MOST_GROUPS], []
         persons = people.by_keys(connection, shown) if grouping == "owner" else {}
         for key in shown:
-            is_erased = bool(key) and not names[key]
+            is_erased = bool(key) and names[key] in (ERASED, "")
             name_now = persons[key].name if key in persons and persons[key].has_name else None
             name = ERASED if is_erased else people.current_name(names[key], name_now) or None
             items.append(Group.of(seconds[key], name=name, is_erased=is_erased))

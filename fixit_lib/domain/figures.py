@@ -8,9 +8,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
+from fixit_lib.domain.erasing.erasure import ERASED
+
 AGES_DAYS: Final = (0, 1, 7, 30, 90)
 MOST_GROUPS: Final = 100
-ERASED: Final = "(erased)"
 
 
 class Week(BaseModel, frozen=True):

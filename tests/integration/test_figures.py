@@ -9,6 +9,7 @@ import pytest
 from fixit_lib.actions import edit, task_figures
 from fixit_lib.database import figures
 from fixit_lib.database.tables import tasks, update_of
+from fixit_lib.domain.erasing.erasure import ERASED
 from fixit_lib.domain.figures import week_bounds
 from fixit_lib.queueing.clock import now
 from tests.harness.host import ROOT
@@ -89,16 +90,16 @@ async def test_groups_follow_keys_and_old_rows_count_as_lists_show_them(team, do
     def change(task, **values):
         run_sql(database_url, update_of(tasks, **values).where(tasks.c.seq == task["number"]))
 
-    for task in made[:2]:
-        change(task, owner="", owner_key=f" erased {task['number']}", is_assigned=True)
+    change(made[0], owner="", owner_key=" random", is_assigned=True)
+    change(made[1], owner=ERASED, owner_key=ERASED)
     at = now()
     change(made[3], closed_at=None, updated_at=at, submitted_at=at - timedelta(hours=2))
     change(made[2], submitted_at=at + timedelta(minutes=1))  # By a clock that is ahead.
     change(reopened, is_done=False)  # Release 1 leaves `closed_at` as it is.
 
     answer = await dora.get(PATH)
-    assert closed_by(answer, "owner") == [(None, 1), ("(erased)", 1), ("(erased)", 1), ("bob", 1)]
-    nobody, erased, _, bob = answer["by_owner"]["items"]
+    assert closed_by(answer, "owner") == [(None, 1), (ERASED, 1), (ERASED, 1), ("bob", 1)]
+    nobody, _, erased, bob = answer["by_owner"]["items"]
     assert (hours(nobody), erased["is_erased"], hours(bob)) == ([1, 0, 0], True, [1, 2, 2])
     assert closed_by(answer, "place") == [(None, 2), ("quimica", 2)]
     assert sum(age["open"] for age in answer["backlog"]) == 1
