@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from fixit_lib import credentials
 from fixit_lib.database import announcements, arrivals
 from fixit_lib.database.connection import REQUEST_CONNECTIONS, WORKER_CONNECTIONS, Database
+from fixit_lib.database.readers import Readers
 from fixit_lib.domain import names
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.domain.rate_limit import SubmitLimit
@@ -38,6 +39,7 @@ class Services:
         # Two pools, so that a slow search never delays a commit, nor a backlog a request.
         self.worker_database = Database(settings, WORKER_CONNECTIONS, _WORKER_STATEMENT_SECONDS)
         self.request_database = Database(settings, REQUEST_CONNECTIONS, statement_seconds=8)
+        self.readers = Readers(self.request_database)
         self.new_tasks = Batcher(self._store, arrivals.MOST_PER_COMMIT, _WORKER_STATEMENT_SECONDS)
         note_stored = partial(journal.note_stored, self.accounts)
         self.journal = Batcher(note_stored, arrivals.MOST_PER_COMMIT, PATIENT_SECONDS)

@@ -6,6 +6,7 @@ from typing import Final
 
 from fixit_lib.actions import contacts, lookup
 from fixit_lib.actions.query import run_query
+from fixit_lib.actions.search import search
 from fixit_lib.database import timeline
 from fixit_lib.domain.errors import TooLarge
 from fixit_lib.domain.tasks import Caller, Role, Search, Task
@@ -29,7 +30,7 @@ async def read(services: Services, caller: Caller) -> OwnData:
 
     async def tasks(role: Role) -> list[Task]:
         wanted, found = Search(role=role, order="oldest", limit=_PAGE), list[Task]()
-        while len(found) <= MOST and (page := await lookup.search(services, caller, wanted)):
+        while len(found) <= MOST and (page := (await search(services, caller, wanted)).tasks):
             found += page
             wanted = replace(wanted, after=wanted.position(page[-1]))
         return found

@@ -23,18 +23,21 @@ from fixit_lib.queueing.errors import (
 )
 from fixit_lib.queueing.text import inert
 
+BUSY: Final = "it is busy"
+THROTTLED: Final = "it is throttled"
+
 # SQL Server's error numbers, then SQLSTATEs and their classes, then SQLite's names.
 _REASONS: Final = {
     code: reason
     for reason, codes in {
         "it is paused or moving": "40613 40197 4221",
-        "it is throttled": "40501 10928 10929 49918 49919 49920 53",
+        THROTTLED: "40501 10928 10929 49918 49919 49920 53",
         "it is full": "40544 1105 9002 53100 SQLITE_FULL",
         "it is read-only": "3906 25006 SQLITE_READONLY",
         "its firewall refused this address": "40615 40914",
         "it refused the login": "18456 4060 28",
         "its schema is not migrated: run `fixit db upgrade`": "208 207 42S02 42S22 42P01 42703",
-        "it is busy": "1205 1222 40 55P03 SQLITE_BUSY SQLITE_LOCKED",
+        BUSY: "1205 1222 40 55P03 SQLITE_BUSY SQLITE_LOCKED",
         "its disk failed": "58 SQLITE_IOERR",
         TOO_SLOW: "HYT00 HYT01 57014",
         NO_CONNECTION: "08 57 SQLITE_CANTOPEN",

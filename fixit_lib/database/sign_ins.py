@@ -34,6 +34,16 @@ def identify(connection: sa.Connection, caller: Caller, *, collect: bool = False
     return replace(caller, person_key=person.key)
 
 
+def recognise(known: Directory, caller: Caller) -> Caller | None:
+    """The caller with their key, or None if `identify` may have something to write for them."""
+    if caller.person_key:
+        return caller
+    if (person := known.caller(caller)) is None or _news(caller, person):
+        return None
+    name = person.name if caller.object_id else caller.name
+    return replace(caller, person_key=person.key) if person.key == name_key(name) else None
+
+
 def record(
     connection: sa.Connection, known: Directory, caller: Caller, seen_at: datetime | None = None
 ) -> Person:

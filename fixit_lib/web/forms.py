@@ -1,5 +1,6 @@
 """The parts of a multipart form, as bytes."""
 
+from io import BytesIO
 from typing import Final, NamedTuple
 
 from werkzeug.datastructures import Headers
@@ -27,7 +28,7 @@ class _Decoder(MultipartDecoder):
 
 
 def parts(data: bytes, boundary: str) -> list[Part]:
-    found: list[tuple[Field | File, list[bytes]]] = []
+    found: list[tuple[Field | File, BytesIO]] = []
     chunks = (data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES))
     try:
         decoder = _Decoder(boundary.encode(), 2 * _CHUNK_BYTES, max_parts=_MOST_PARTS)
@@ -35,12 +36,12 @@ def parts(data: bytes, boundary: str) -> list[Part]:
             if isinstance(event, NeedData):
                 decoder.receive_data(next(chunks, None))
             elif isinstance(event, Field | File):
-                found.append((event, []))
+                found.append((event, BytesIO()))
             elif isinstance(event, Data):
-                found[-1][1].append(event.data)
+                found[-1][1].write(event.data)
     except (ValueError, RequestEntityTooLarge):
         raise Malformed({"body": "is not a whole multipart form with this boundary"}) from None
-    return [_part(head, b"".join(pieces)) for head, pieces in found]
+    return [_part(head, content.getvalue()) for head, content in found]
 
 
 def _part(head: Field | File, content: bytes) -> Part:

@@ -13,7 +13,8 @@ import pytest
 import sqlalchemy as sa
 
 from fixit_lib import __version__
-from fixit_lib.actions import contacts, lookup
+from fixit_lib.actions import contacts
+from fixit_lib.actions.search import search
 from fixit_lib.database import arrivals, connection
 from fixit_lib.domain.messages import NoticeMessage, TaskMessage
 from fixit_lib.domain.tasks import Caller, Search
@@ -342,7 +343,7 @@ async def test_a_read_does_not_show_that_a_full_database_has_room_again(wire, li
     listen("before_cursor_execute", is_full)
     with pytest.raises(Unavailable):
         await contacts.own(services, Caller("newcomer"))
-    await lookup.search(services, Caller("ana"), Search())
+    await search(services, Caller("ana"), Search())
     assert (await health(services)).dependencies["database"].reason == "it is full"
 
 

@@ -1,9 +1,12 @@
 """The stand-in's HTTP trigger, settings and log."""
 
 import gzip
+import itertools
 import json
+import re
 import socket
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
@@ -126,6 +129,14 @@ def test_a_log_record_is_one_inert_line(client: httpx.Client, site: Sample) -> N
     client.post("/api/shout", content="João\n\x1b[2J\x9b\u202e")
     assert "INFO João\\n\\x1b[2J\\x9b\\u202e\n" in site.log()
     assert "too detailed" not in site.log()
+
+
+def test_requests_past_the_limit_wait_their_turn(client: httpx.Client, site: Sample) -> None:
+    with ThreadPoolExecutor(24) as pool:
+        assert {answer.text for answer in pool.map(client.get, ["/api/hold"] * 24)} == {"held"}
+    site.reports("leave", at_least=24)
+    changes = (1 if each == "enter" else -1 for each in re.findall(r'"(enter|leave)"', site.log()))
+    assert 1 < max(itertools.accumulate(changes)) <= 16
 
 
 def test_it_listens_on_loopback_only(site: Sample) -> None:

@@ -13,6 +13,7 @@ from fixit_lib.local.host.config import Config, QueueOptions, Refused
 from fixit_lib.local.host.queues import polling_delays
 from fixit_lib.local.host.routes import compile_route
 from fixit_lib.local.host.timers import next_occurrence
+from tests.harness.host import ROOT
 
 QUEUES = "AzureFunctionsJobHost__extensions__queues__"
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
@@ -55,6 +56,13 @@ def test_an_override_wins_in_any_letter_case(app_dir: Path) -> None:
 def test_an_option_out_of_bounds_is_refused(app_dir: Path, name: str, value: str) -> None:
     with pytest.raises(Refused, match=name):
         Config(app_dir, {QUEUES + name: value})
+
+
+def test_http_concurrency_is_the_deployed_default(app_dir: Path) -> None:
+    template = (ROOT / "infra" / "main.bicep").read_text()
+    assert f"param httpConcurrency int = {Config(app_dir, {}).http_concurrency}\n" in template
+    with pytest.raises(Refused, match="maxConcurrentRequests"):
+        Config(app_dir, {"AzureFunctionsJobHost__extensions__http__maxConcurrentRequests": "0"})
 
 
 def test_idle_polling_backs_off_from_100_ms_to_the_maximum() -> None:

@@ -9,7 +9,7 @@ from fixit_lib.domain import fields
 from fixit_lib.domain.timeline import Comment
 from fixit_lib.queueing.errors import Invalid
 from fixit_lib.storage.photos import Size
-from fixit_lib.web import bodies, problems
+from fixit_lib.web import bodies, pictures, problems
 from fixit_lib.web.api.tasks import IfMatch, with_etag
 from fixit_lib.web.api.views import StoredTask, Timeline, TimelineEntry
 from fixit_lib.web.callers import User, services_of
@@ -42,14 +42,13 @@ async def add_a_comment(request: Request, caller: User, task_id: UUID) -> Timeli
 @router.get(
     "/comments/{comment_id}/photo",
     response_class=Response,
-    responses={200: {"content": {"image/jpeg": {}}}} | problems.documented(404, 410),
+    responses=pictures.DOCUMENTED | problems.documented(404, 410),
 )
 async def get_a_comments_photo(
     request: Request, caller: User, task_id: UUID, comment_id: UUID, size: Size = "full"
 ) -> Response:
     """Cleaned as a task's photo is."""
-    data = await lookup.picture(services_of(request), caller, task_id, size, comment_id)
-    return Response(data, media_type="image/jpeg")
+    return await pictures.respond(request, caller, task_id, size, comment_id)
 
 
 @router.delete(

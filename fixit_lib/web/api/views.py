@@ -63,6 +63,9 @@ class StoredTask(
 class TaskPage(BaseModel):
     items: list[StoredTask]
     next_cursor: str | None
+    is_cut_short: bool = Field(
+        description="The search ran out of time before the page was full. Follow `next_cursor`"
+    )
 
 
 class ChangedField(BaseModel):

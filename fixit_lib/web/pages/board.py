@@ -9,7 +9,8 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from fixit_lib.actions import dispatch, export, lookup
+from fixit_lib.actions import dispatch, export
+from fixit_lib.actions.search import search
 from fixit_lib.domain import fields
 from fixit_lib.domain.errors import TooLarge, UnknownOwner
 from fixit_lib.domain.tasks import Caller, Change
@@ -109,10 +110,10 @@ async def _list(
     context["most_downloaded"] = export.MOST_DOWNLOADED
     try:
         query = fields.check(TaskQuery, given)
-        found = await lookup.search(services_of(request), caller, query.search())
+        found = await search(services_of(request), caller, query.search())
         context["tasks"], cursor = query.page(found)
         context["further"] = cursor and urlencode(given | {"cursor": cursor})
-        status = 200
+        context["is_cut_short"], status = found.stopped_at is not None, 200
     except Invalid as error:
         context["bad_filter"], status = problems.describe(error), 422
     except Unavailable:

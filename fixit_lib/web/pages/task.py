@@ -14,7 +14,7 @@ from fixit_lib.domain.tasks import Caller, Change, Content, Task
 from fixit_lib.domain.timeline import Comment
 from fixit_lib.queueing.errors import Invalid, NotFound, Outdated, Unavailable
 from fixit_lib.storage.photos import Size
-from fixit_lib.web import bodies, problems
+from fixit_lib.web import bodies, pictures, problems
 from fixit_lib.web.callers import services_of
 from fixit_lib.web.pages import forms
 from fixit_lib.web.pages.rendering import render, see
@@ -82,8 +82,7 @@ async def photo(
     size: Size = "full",
     comment: UUID | None = None,
 ) -> Response:
-    data = await lookup.picture(services_of(request), caller, task_id, size, comment)
-    return Response(data, media_type="image/jpeg")
+    return await pictures.respond(request, caller, task_id, size, comment)
 
 
 async def _shown(request: Request, caller: Caller, task: Task) -> dict[str, Any]:

@@ -84,6 +84,14 @@ async def shout(req: func.HttpRequest) -> str:
     return "logged"
 
 
+@app.route("hold")
+async def hold(req: func.HttpRequest) -> str:
+    report("enter")
+    await asyncio.sleep(0.5)
+    report("leave")
+    return "held"
+
+
 @app.route("administrators")
 async def administrators(req: func.HttpRequest) -> str:
     return "a reserved route"
