@@ -13,7 +13,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from fixit_lib.actions.query import run_query
+from fixit_lib.actions.query import run_query, run_slow_query
 from fixit_lib.database import anonymising, erasures, standing
 from fixit_lib.domain import ids
 from fixit_lib.domain.erasing import records
@@ -153,7 +153,7 @@ class _Pass:
                 await self._in_working_papers(account)
 
     async def _in_database(self) -> None:
-        run, seen = partial(run_query, self.services), set[UUID]()
+        run, seen = partial(run_slow_query, self.services), set[UUID]()
         subject = await run(partial(erasures.subject_of, erasure=self.erasure))
         searches = {"tasks": anonymising.search_tasks, "timelines": anonymising.search_timelines}
         for name, search in searches.items():

@@ -24,7 +24,7 @@ def test_no_generated_request_breaks_the_api_or_its_document(system):
             *[FIXIT.with_name("schemathesis"), "run", f"{system.host.url}/api/openapi.json"],
             *["--seed=1", "--max-examples=15", "--generation-database=none", "--no-color"],
             *["--phases=examples,coverage,fuzzing", f"--checks={CHECKS}"],
-            "--exclude-path=/api/pause",  # Each call takes seconds, and would stop the workers.
+            *["--exclude-path=/api/pause", "--exclude-path=/api/erase"],  # Each takes seconds.
             *(f"--header={name}: {value}" for name, value in OPERATOR.items()),
         ],
         cwd=system.folder,
