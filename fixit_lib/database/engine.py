@@ -5,6 +5,7 @@ from typing import Any, Final
 
 import sqlalchemy as sa
 from azure.core.exceptions import AzureError
+from sqlalchemy.dialects import registry
 
 from fixit_lib import credentials
 from fixit_lib.queueing.errors import Unavailable
@@ -13,6 +14,9 @@ from fixit_lib.settings import Settings
 _LOGIN_SECONDS: Final = 30  # As Azure advises.
 _ACCESS_TOKEN_ATTRIBUTE: Final = 1256
 _SQL_SCOPE: Final = "https://database.windows.net/.default"
+_OWN_DIALECTS: Final = dict.fromkeys(["mssql", "mssql+pyodbc"], "mssql+fixit")
+
+registry.register("mssql.fixit", "fixit_lib.database.sql_server", "SqlServer")
 
 
 def make_engine(settings: Settings, connections: int = 1, statement_seconds: int = 0) -> sa.Engine:
@@ -23,7 +27,7 @@ def make_engine(settings: Settings, connections: int = 1, statement_seconds: int
         url = sa.make_url(settings.database_url.get_secret_value())
         configure = _DIALECTS[url.get_backend_name()]
         engine = sa.create_engine(
-            url,
+            url.set(drivername=_OWN_DIALECTS.get(url.drivername)),
             poolclass=sa.QueuePool,
             pool_size=connections,
             max_overflow=0,

@@ -52,8 +52,7 @@ def _exact(length: int | None) -> sa.Unicode:
 
 
 def update_of(table: sa.Table, **values: object) -> sa.Update:
-    """An UPDATE with NULL spelt out. For a bound None, pyodbc asks the server for a type."""
-    return table.update().values({k: sa.null() if v is None else v for k, v in values.items()})
+    return table.update().values(values)
 
 
 def _index_of_filled(name: str, first: str, *others: str, unique: bool = False) -> sa.Index:

@@ -18,6 +18,7 @@ _TRAPS = {
     "NTEXT and TEXT can't be compared": r"\bN?TEXT\b",
     "DATETIME rounds to 3 ms": r"\bDATETIME\b",
     "VARCHAR(max) loses letters and can't be a key": r"\bVARCHAR\(max\)",
+    "Standard and Express can't build online: use `indexes.build`": r"ONLINE = ON(?!\)'\) ELSE)",
 }
 
 
@@ -31,8 +32,6 @@ def traps_in(statement, parameters=None):
     parts = sa.sql.visitors.iterate(statement)
     if any(getattr(part, "_for_update_arg", None) is not None for part in parts):
         found.append("FOR UPDATE is dropped")
-    if isinstance(statement, sa.Update) and None in compiled.params.values():
-        found.append("a bound None costs a round trip, and Babelfish rolls back for it")
     values = (compiled.params | (parameters or {})).values()
     if sum(len(value) if isinstance(value, list) else 1 for value in values) > 2100:
         found.append("more than 2,100 parameters")
