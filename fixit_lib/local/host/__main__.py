@@ -39,6 +39,7 @@ def _configure(app_dir: Path, port: int) -> Config:
     try:
         os.environ.update(layer(os.environ, layer(own, read_values(app_dir))))
         os.environ["AZURE_FUNCTIONS_ENVIRONMENT"] = "Development"
+        os.environ["FUNCTIONS_CORETOOLS_ENVIRONMENT"] = "true"
         config = Config(app_dir, os.environ)
         if warning := ignored_settings_warning(app_dir):
             logger.warning(warning)
