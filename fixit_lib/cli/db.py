@@ -12,6 +12,7 @@ from uuid import UUID
 
 import typer
 
+from fixit_lib import __version__
 from fixit_lib.cli import moments
 from fixit_lib.cli.environment import load_settings
 from fixit_lib.cli.terminal import progress_bar, say
@@ -30,8 +31,11 @@ def upgrade() -> None:
     from fixit_lib.database import schema
 
     with _servers_words():
-        schema.upgrade(load_settings())
-    typer.echo("The schema is up to date.")
+        newer = schema.upgrade(load_settings())
+    if newer:
+        say(f"The schema, {newer}, is from a later release. Fix It {__version__} works on it.")
+    else:
+        say("The schema is up to date.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Migrations. Only commands run them: the functions have no right to change the schema."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,17 +24,32 @@ def config(**context: object) -> Config:
     return made
 
 
-def upgrade(settings: Settings) -> None:
-    """Migrate, and then complete the rows that release 1 wrote."""
+def upgrade(settings: Settings) -> str | None:
+    """Migrate, and then complete the rows that release 1 wrote.
+
+    A later release's schema is left as it is, and its revision is returned.
+    """
     with _connected(settings) as connection:
+        current, expected = revisions(connection)
+        if is_newer(current, expected):
+            return current
+        connection.commit()  # Alembic would otherwise run every migration in that transaction.
         if connection.dialect.name == "sqlite":  # Its driver opens no transaction for DDL.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         try:
             command.upgrade(config(connection=connection, transaction_per_migration=True), "head")
         except CommandError as error:
-            raise Conflict(f"the schema is from a newer Fix It than this one: {error}") from None
+            raise Conflict(f"the database has a schema that is not Fix It's: {error}") from None
         connection.commit()
         backfill.run(connection)
+    return None
+
+
+def is_newer(revision: str | None, expected: str | None) -> bool:
+    """Revisions count up from 0001. Migrations only add, so this release works on a later one."""
+    return bool(
+        revision and expected and re.fullmatch("[0-9]{4}", revision) and revision > expected
+    )
 
 
 def revisions(connection: sa.Connection) -> tuple[str | None, str | None]:

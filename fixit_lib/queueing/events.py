@@ -12,10 +12,16 @@ import logging
 
 _logger = logging.getLogger("events")
 _logger.addHandler(logging.NullHandler())
+_shared_fields: dict[str, object] = {}
 
 # The Azure SDKs log every request with its headers, and warn of failures that they raise anyway.
 for _name in ("azure.core", "azure.identity", "azure.storage"):
     logging.getLogger(_name).setLevel(logging.ERROR)
+
+
+def add_to_every_event(**fields: object) -> None:
+    """Such as the release, since two of them write to one log during a deployment."""
+    _shared_fields.update(fields)
 
 
 def info(event: str, **fields: object) -> None:
@@ -32,4 +38,4 @@ def error(event: str, **fields: object) -> None:
 
 def _log(level: int, event: str, fields: dict[str, object]) -> None:
     if _logger.isEnabledFor(level):
-        _logger.log(level, json.dumps({"event": event, **fields}, default=str))
+        _logger.log(level, json.dumps({"event": event, **_shared_fields, **fields}, default=str))

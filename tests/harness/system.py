@@ -117,6 +117,7 @@ class System:
         self.folder, self.storage, self.database_url = folder, storage, database_url
         own = {"FixitStorage": storage.connection_string, "FIXIT_DATABASE_URL": database_url}
         self.env = own | env
+        self.command = [FIXIT]
         self.host = Host(self.env, folder / "host.log", **host_options)
         self.http = httpx.Client(base_url=self.host.url, timeout=100, trust_env=False)
 
@@ -172,7 +173,7 @@ class System:
 
     def start_fixit(self, *arguments, env=None):
         return subprocess.Popen(
-            [FIXIT, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             env=clean_environment() | self.env | (env or {}),
             cwd=self.folder,
             encoding="utf-8",

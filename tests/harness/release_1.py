@@ -1,0 +1,34 @@
+"""The real release 0.1.0, taken from git's history. It runs on this checkout's libraries."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.harness.host import ROOT
+from tests.harness.system import BRISK, System
+from tests.harness.tools import require
+
+COMMIT = "eef2d52"
+
+
+def check_out(folder: Path) -> Path:
+    """As the `app_dir` of a `Host`, this folder runs that release's app on its own stand-in."""
+    paths = ("fixit_lib", "function_app.py", "host.json")
+    found = subprocess.run(["git", "-C", ROOT, "archive", COMMIT, *paths], capture_output=True)
+    require(
+        found.returncode == 0,
+        f"release 0.1.0 (commit {COMMIT}, which `git fetch --unshallow` brings to a shallow clone)",
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=found.stdout, check=True)
+    return folder
+
+
+class Release1(System):
+    """Its host and its `fixit` command."""
+
+    def __init__(self, folder, storage, database_url, env=BRISK, **host_options):
+        app = check_out(folder / "app")
+        env = env | {"PYTHONPATH": str(app)}
+        super().__init__(folder, storage, database_url, env, app_dir=app, **host_options)
+        self.command = [sys.executable, "-c", "from fixit_lib.cli.main import main; main()"]
