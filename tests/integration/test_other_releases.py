@@ -11,7 +11,7 @@ from fixit_lib.jobs import JOBS
 from fixit_lib.operations.monitor import monitor
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.poison import archive, notes, too_new
-from fixit_lib.queueing.poison.record import Failure, new_record
+from fixit_lib.queueing.poison.record import Event, Failure, new_record
 from fixit_lib.queueing.poison.sweep import sweep
 from fixit_lib.queueing.storage import listings, queues
 from tests.harness.samples import task_message
@@ -73,7 +73,7 @@ async def test_two_timers_replay_once_and_only_what_was_too_new(wire, storage, d
         record(newer, is_foreign=True),
         record(newer).moved("discarded", "olga").moved("open", "olga"),
     ]
-    for each in (record(newer), waited, *others):
+    for each in (record(newer).after(Event(kind="erased")), waited, *others):
         await archive.add(account, each)
     await asyncio.gather(monitor(services), monitor(wire()))
     assert storage.depth("fixits") == 2

@@ -55,7 +55,7 @@ def test_the_migrations_compile_to_types_and_keys_that_suit_sql_server():
     sql = output.getvalue()
     assert tsql.traps_in_text(sql) == []
     assert "seq BIGINT NOT NULL IDENTITY" in sql
-    assert sql.count("PRIMARY KEY NONCLUSTERED") == 4
+    assert sql.count("PRIMARY KEY NONCLUSTERED") == 5
     assert sql.count("COLLATE Latin1_General_100_BIN2") == 8
     assert sql.count("WITH (ONLINE = ON)') ELSE CREATE") >= 11
     lossy = set(re.findall(r"(\w+) VARCHAR", sql))

@@ -69,7 +69,8 @@ def _is_due(jobs: Jobs[Any], record: PoisonRecord) -> bool:
 
 def _replays_so_far(jobs: Jobs[Any], record: PoisonRecord) -> int | None:
     """None if the record is left to an operator, as is one that they have edited or restored."""
-    is_untouched = record.state == "open" and record.history[-1].kind == "failed"
+    steps = [event.kind for event in record.history if event.kind != "erased"]
+    is_untouched = record.state == "open" and steps[-1:] == ["failed"]
     if record.is_foreign or record.cause not in _CAUSES or not is_untouched:
         return None
     try:
