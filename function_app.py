@@ -12,11 +12,13 @@ from fixit_lib import __version__
 from fixit_lib.domain.names import CONNECTIONS
 from fixit_lib.jobs import JOBS
 from fixit_lib.operations import monitor as monitoring
+from fixit_lib.queueing import events
 from fixit_lib.queueing.triggers import declare_triggers
 from fixit_lib.queueing.worker import Worker
 from fixit_lib.settings import read_settings
 from fixit_lib.wiring import Services
 
+events.add_to_every_event(release=__version__)
 settings = read_settings()
 services = Services(settings)
 worker = Worker(JOBS, services, services.accounts, release=__version__)

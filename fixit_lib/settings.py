@@ -46,6 +46,7 @@ class Settings(BaseModel, frozen=True):
     platform_auth: Annotated[str, _lowered] = Field("", alias="WEBSITE_AUTH_ENABLED")
     hostname: str | None = Field(None, alias="WEBSITE_HOSTNAME")
     instance_id: str | None = Field(None, alias="WEBSITE_INSTANCE_ID")
+    core_tools: str | None = Field(None, alias="FUNCTIONS_CORETOOLS_ENVIRONMENT")
     environment: Annotated[str, _lowered] = Field("", alias="AZURE_FUNCTIONS_ENVIRONMENT")
     identity_endpoint: str | None = Field(None, alias="IDENTITY_ENDPOINT")
 
@@ -83,7 +84,8 @@ class Settings(BaseModel, frozen=True):
 
     @property
     def is_local(self) -> bool:
-        return self.environment == "development" and self.instance_id is None
+        """Only a local host sets `core_tools`. People set `environment` on Azure too."""
+        return bool(self.core_tools) and self.environment == "development" and not self.instance_id
 
 
 def read_settings(environment: Mapping[str, str] = os.environ) -> Settings:

@@ -30,6 +30,7 @@ class DatabaseState(BaseModel):
     reason: str | None = None
     revision: str | None = None
     expected_revision: str | None = None
+    is_newer: bool = False  # The schema is from a later release, and this one works on it.
 
 
 class StatusWithSchema(operations.Status, frozen=True):
@@ -37,7 +38,7 @@ class StatusWithSchema(operations.Status, frozen=True):
 
     @property
     def is_migrated(self) -> bool:
-        return self.database.revision == self.database.expected_revision
+        return self.database.is_newer or self.database.revision == self.database.expected_revision
 
     @property
     def is_good(self) -> bool:
@@ -87,6 +88,7 @@ async def _look(services: Services) -> StatusWithSchema:
         reason=_words(seen) or None,
         revision=revision,
         expected_revision=expected,
+        is_newer=schema.is_newer(revision, expected),
     )
     # The app may well have the settings for a job that is off in this shell.
     known = {name: seen for name, seen in found.dependencies.items() if seen.state != "off"}
@@ -121,6 +123,8 @@ def _view(found: StatusWithSchema) -> Group:
     facts += (("not collected", each) for each in found.uncollected)
     if expected := found.database.expected_revision:
         advice = "up to date" if found.is_migrated else f"not {expected}: run `fixit db upgrade`"
+        if found.database.is_newer:
+            advice = f"newer than this release's {expected}, which works on it"
         facts.append(("schema", f"{found.database.revision or 'none'}, {advice}"))
     return Group(*parts, table(["", ""], facts))
 

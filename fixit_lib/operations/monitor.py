@@ -16,7 +16,7 @@ from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import BadMessage, Unavailable
 from fixit_lib.queueing.gather import gather_all
 from fixit_lib.queueing.message import Delivery
-from fixit_lib.queueing.poison import archive
+from fixit_lib.queueing.poison import archive, too_new
 from fixit_lib.queueing.poison.sweep import sweep
 from fixit_lib.queueing.storage import queues
 from fixit_lib.queueing.storage.account import Account
@@ -24,6 +24,7 @@ from fixit_lib.wiring import Services
 
 _CHORE_SECONDS: Final = 40  # Then the figures are logged, and the next round carries on.
 _PRUNE_SECONDS: Final = 10
+_REPLAY_SECONDS: Final = 15
 _MOST_COUNTED: Final = 100  # Open records. The alert only needs to know that there are some.
 _REPORT_LIFE: Final = timedelta(minutes=30)
 
@@ -35,7 +36,7 @@ async def monitor(services: Services) -> None:
 
 async def _round(services: Services, account: Account) -> None:
     chores = (
-        sweep(account, JOBS, _CHORE_SECONDS, services.accounts.all),
+        _tend_poison(services, account),
         _empty_retired(services, account),
         sightings.note_flow(account, JOBS),
         reports.prune(account, now() - _REPORT_LIFE),
@@ -48,6 +49,11 @@ async def _round(services: Services, account: Account) -> None:
             await _log_figures(services, account)
     except Unavailable as failure:
         events.error("monitor.failed", account=account.name, reason=failure.reason)
+
+
+async def _tend_poison(services: Services, account: Account) -> None:
+    await sweep(account, JOBS, _CHORE_SECONDS, services.accounts.all)
+    await too_new.replay_due(account, JOBS, _REPLAY_SECONDS)
 
 
 async def _log_figures(services: Services, account: Account) -> None:

@@ -61,7 +61,7 @@ class Message(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     version: int = Field(default=1, ge=1)
     submitted_at: Annotated[AwareDatetime, AfterValidator(_in_utc)] = Field(default_factory=now)
-    resends: int = Field(default=0, ge=0)  # How often crashes alone had put it in poison.
+    resends: int = Field(default=0, ge=0)  # How often it left poison with no operator's help.
     replay_of: str | None = Field(default=None, pattern=r"^[0-9a-f]{16}$")  # A record's id.
     # When a long pause or outage last held it up. Its greatest age then counts from here.
     held_up_at: Annotated[AwareDatetime, AfterValidator(_in_utc)] | None = None

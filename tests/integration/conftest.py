@@ -82,6 +82,7 @@ def gather(wire, database_url, mail, listen):
     listen("before_cursor_execute", check)
     shared = {"FIXIT_DATABASE_URL": database_url, "FIXIT_SMTP_URL": mail.url}
     local = {"WEBSITE_HOSTNAME": "fixit.test", "AZURE_FUNCTIONS_ENVIRONMENT": "Development"}
+    local["FUNCTIONS_CORETOOLS_ENVIRONMENT"] = "true"
     yield lambda **env: Team(wire(**shared | local | env))
     assert traps == []
 

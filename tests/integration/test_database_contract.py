@@ -120,6 +120,22 @@ def test_text_at_every_limit_fits(run, store, letter):
     assert dict(run(tasks.find, message.task_id)).items() >= texts.items()
 
 
+def test_a_batch_is_stored_as_its_tasks_would_be_one_by_one(run, store):
+    """On SQL Server, a batch travels as JSON and a single task as parameters."""
+    texts = ['"quoted" \\ back\\slash', "two\nlines\tand 🚰", "null", "?", "ç" * 4000, None]
+    fields = {"owner": None, "submitted_at": "2026-03-04T08:06:07.123456Z"}
+    batch, singles = (
+        [task_message(notes=text, is_done=text is None, **fields) for text in texts] for _ in "ab"
+    )
+    for messages in (batch, *([message] for message in singles)):
+        store(*messages)
+    rows = run(lambda c: {row.id: row._asdict() for row in c.execute(sa.select(tables.tasks))})
+    own = dict.fromkeys(["seq", "id", "stored_at", "updated_at"])
+    for text, one, other in zip(texts, batch, singles, strict=True):
+        assert rows[one.task_id] | own == rows[other.task_id] | own
+        assert rows[one.task_id]["notes"] == text
+
+
 def test_times_keep_their_microseconds(run, store):
     message = task_message(submitted_at="2026-03-04T05:06:07.123456-03:00")
     store(message)

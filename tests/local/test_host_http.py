@@ -119,6 +119,7 @@ def test_settings_come_as_from_core_tools(client: httpx.Client, site: Sample) ->
         "both": "",
         "FILE_ONLY": "file",
         "AZURE_FUNCTIONS_ENVIRONMENT": "Development",
+        "FUNCTIONS_CORETOOLS_ENVIRONMENT": "true",
         "WEBSITE_HOSTNAME": f"localhost:{site.port}",
         "FIXIT_DATABASE_URL": "",
     }

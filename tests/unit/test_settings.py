@@ -53,5 +53,8 @@ def test_secrets_are_not_shown():
 
 def test_an_azure_instance_is_never_local():
     development = {"AZURE_FUNCTIONS_ENVIRONMENT": "Development"}
-    assert read_settings(development).is_local
-    assert not read_settings(development | {"WEBSITE_INSTANCE_ID": "1"}).is_local
+    on_flex = read_settings(development | {"WEBSITE_HOSTNAME": "fixit.azurewebsites.net"})
+    assert (on_flex.is_local, on_flex.site) == (False, "")
+    core_tools = development | {"FUNCTIONS_CORETOOLS_ENVIRONMENT": "true"}
+    assert read_settings(core_tools).is_local
+    assert not read_settings(core_tools | {"WEBSITE_INSTANCE_ID": "1"}).is_local

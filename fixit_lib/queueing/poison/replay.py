@@ -18,12 +18,12 @@ from .archive import Held
 from .record import Event, PoisonRecord
 
 
-async def replay(account: Account, jobs: Jobs[Any], held: Held, by: str) -> bool:
+async def replay(account: Account, jobs: Jobs[Any], held: Held, by: str, resends: int = 0) -> bool:
     """False if the body is invalid. It could carry no mark, and would return as a second record."""
     record, body, subject = held.record, held.record.body, {}
     if not record.is_foreign:
         try:
-            message = replay_message(jobs, record)
+            message = replay_message(jobs, record).model_copy(update={"resends": resends})
         except BadMessage as bad:
             await held.save(record.after(Event(kind="refused", at=now(), by=by, detail=str(bad))))
             return False
