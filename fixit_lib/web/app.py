@@ -10,36 +10,10 @@ from starlette.exceptions import HTTPException
 
 from fixit_lib.domain.errors import Malformed
 from fixit_lib.queueing.errors import AppError
-from fixit_lib.web import problems, reference
-from fixit_lib.web.api import (
-    choices,
-    dispatch,
-    health,
-    me,
-    poison,
-    privacy,
-    task_figures,
-    tasks,
-    timeline,
-)
+from fixit_lib.web import problems
 from fixit_lib.web.conventions import declare_json_charset, ignore_trailing_slash
 from fixit_lib.web.guard import Guard, answer_error
-from fixit_lib.web.pages import (
-    account,
-    assets,
-    board,
-    catalog,
-    lists,
-    offline,
-    operations,
-    outbox,
-    report,
-    suggestions,
-    task,
-)
-from fixit_lib.web.pages import poison as poison_pages
-from fixit_lib.web.pages import privacy as privacy_pages
-from fixit_lib.web.pages import task_figures as figures_page
+from fixit_lib.web.routes import load_on_demand
 from fixit_lib.wiring import Services
 
 # The Functions host already reports each request.
@@ -49,14 +23,9 @@ _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": Fa
 def create_app(services: Services) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=_NO_TELEMETRY)
     app.state.services = services
-    for api in (tasks, timeline, dispatch, task_figures, choices, me, privacy, health, poison):
-        app.include_router(api.router, prefix="/api", responses=problems.documented("4XX", 503))
-    for pages in (reference, report, outbox, lists, task, account, operations, offline, assets):
-        app.include_router(pages.router, include_in_schema=False)
-    for pages in (suggestions, board, figures_page, catalog, poison_pages, privacy_pages):
-        app.include_router(pages.router, include_in_schema=False)
     for kind in (AppError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, answer_error)
+    app.add_middleware(load_on_demand, owner=app)
     app.add_middleware(ignore_trailing_slash)
     app.add_middleware(Guard)
     app.add_middleware(declare_json_charset)

@@ -9,7 +9,7 @@ from fastapi.openapi.utils import get_openapi
 from fixit_lib.web.pages.rendering import render
 from fixit_lib.web.problems import Problem
 
-router = APIRouter(prefix="/api")
+router = APIRouter(include_in_schema=False)
 
 _DESCRIPTION: Final = "A task answered with 202 ends as exactly one row, or as a poison record."
 _SCHEMES: Final = {
