@@ -1,7 +1,17 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import archive, dispatch, latency, memory, photos, scale, sheets, throughput
+from benchmarks import (
+    archive,
+    cold_start,
+    dispatch,
+    latency,
+    memory,
+    photos,
+    scale,
+    sheets,
+    throughput,
+)
 from benchmarks.arena import BARE, CELERY, FIX_IT, QUEUES, TEXTBOOK, Arena
 from benchmarks.throughput import DRAIN, SLOW_DRAIN, SUBMITS, Figures
 
@@ -10,7 +20,7 @@ PARTS = {
     "requests": throughput.requests,
     "idle": latency.idle,
     "outage": latency.outage,
-    "cold-start": latency.cold_start,
+    "cold-start": cold_start.measure,
     "memory": memory.plain,
     "photos": memory.photos,
     "decoder": photos.measure,

@@ -1,0 +1,96 @@
+"""From starting a process on a read-only deployment package to its first 202, page and row."""
+
+import compileall
+import os
+import shutil
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+import httpx
+from uv import find_uv_bin
+
+from benchmarks.arena import FIX_IT, Arena
+from benchmarks.load import wait_for
+from benchmarks.throughput import Figures
+from infra import package
+from tests.harness import release_1
+from tests.harness.host import ROOT, Host
+from tests.harness.samples import task_message
+
+_ROUNDS = 7
+_FUNCTIONS = ("http", "store_task", "clean_photo", "monitor")
+_STAND_IN = Path("fixit_lib", "local")
+
+
+def measure(arena: Arena) -> Figures:
+    apps, env, seconds = _packages(arena.folder), arena.settings(), defaultdict(list)
+    database = arena.connect(env)
+
+    def host_of(app: Path, function: str) -> Host:
+        """On Azure each function has instances of its own."""
+        others = {f"AzureWebJobs.{name}.Disabled": "true" for name in {*_FUNCTIONS} - {function}}
+        mounted = {"PYTHONPATH": str(app / package.LIBRARIES), "PYTHONDONTWRITEBYTECODE": "1"}
+        return Host(env | others | mounted, arena.folder / "host.log", app)
+
+    def until(host: Host, is_done: Callable[[], object]) -> float:
+        with ThreadPoolExecutor(1) as pool:
+            started_at, starting = time.perf_counter(), pool.submit(host.start)
+            wait_for(lambda: is_done() or (starting.done() and starting.result()))
+            elapsed = time.perf_counter() - started_at
+        host.stop()
+        return elapsed
+
+    def answer(app: Path, method: str, path: str, **options: object) -> float:
+        def is_answered() -> object:
+            with suppress(httpx.ConnectError):
+                return http.request(method, host.url + path, **options).raise_for_status()
+
+        host = host_of(app, "http")
+        return until(host, is_answered)
+
+    def row(app: Path) -> float:
+        """The task is already queued, as when Azure adds a worker."""
+        arena.storage.queues.get_queue_client("fixits").clear_messages()
+        arena.storage.put("fixits", (task := task_message()).encode())
+        query = ("SELECT 1 FROM tasks WHERE id = %s", [task.task_id])
+        return until(host_of(app, "store_task"), lambda: database.execute(*query).fetchone())
+
+    with httpx.Client(headers={"X-Fixit-User": "ana"}, timeout=60, trust_env=False) as http:
+        for _ in range(_ROUNDS):
+            for name, app in apps.items():
+                body = {"title": "Leaking pipe", "owner": "bruno"}
+                seconds["202", name].append(answer(app, "POST", "/api/tasks", json=body))
+                seconds["page", name].append(answer(app, "GET", "/"))
+                seconds["row", name].append(row(app))
+    return {
+        f"To the first {goal}, {name}, ms": {FIX_IT: median(each) * 1000}
+        for (goal, name), each in sorted(seconds.items())
+    }
+
+
+def _packages(folder: Path) -> dict[str, Path]:
+    """Azure builds the libraries of 0.1.0, and their bytecode may or may not be valid there."""
+    os.environ["PATH"] += os.pathsep + str(Path(find_uv_bin()).parent)
+    package.build(folder / "app.zip", package.THIS_MACHINE)
+    shutil.unpack_archive(folder / "app.zip", own := folder / "own")
+    shutil.copytree(ROOT / _STAND_IN, own / _STAND_IN)
+
+    bare = release_1.check_out(folder / "bare")
+    pins = subprocess.check_output(
+        ["git", "show", f"{release_1.COMMIT}:requirements.txt"], cwd=ROOT
+    )
+    install = ("pip", "install", "--quiet", "--target", bare / package.LIBRARIES, "-r", "-")
+    subprocess.run([find_uv_bin(), *install], input=pins, check=True)
+    compiled = shutil.copytree(bare, folder / "compiled")
+    package.compile_bytecode(compiled / package.LIBRARIES, package.THIS_MACHINE, "timestamp")
+
+    apps = {"this release": own, "0.1.0 with bytecode": compiled, "0.1.0 without bytecode": bare}
+    for app in apps.values():
+        compileall.compile_dir(app / _STAND_IN, quiet=1)
+    return apps
