@@ -3,6 +3,7 @@
 Importing this makes no request. On Azure each queue function scales on its own instances.
 """
 
+import gc
 from collections.abc import Awaitable, Callable
 from functools import cache
 
@@ -18,6 +19,8 @@ from fixit_lib.queueing.worker import Worker
 from fixit_lib.settings import read_settings
 from fixit_lib.wiring import Services
 
+# By default Python looks for cycles after every 700 new objects, so several times for each batch.
+gc.set_threshold(10_000)
 events.add_to_every_event(release=__version__)
 settings = read_settings()
 services = Services(settings)

@@ -57,10 +57,13 @@ def store(
     """One arrival for each message, in order."""
     messages = erasures.applied(connection, messages)
     known, fresh, parties = _insert_missing(connection, messages)
-    hashes = known | {message.task_id: message.content_hash for message in fresh}
+    inserted = {message.task_id: message for message in fresh}
     arrivals, seen = [], set(known)
     for message in messages:
-        is_conflict = hashes[message.task_id] != message.content_hash
+        first = inserted.get(message.task_id)
+        is_conflict = first is not message and message.content_hash != (
+            first.content_hash if first else known[message.task_id]
+        )
         arrivals.append(Arrival(message, message.task_id not in seen, is_conflict))
         seen.add(message.task_id)
 
