@@ -7,7 +7,6 @@ from typing import Final, TypeVar
 
 import sqlalchemy as sa
 
-from fixit_lib.database.errors import BUSY, THROTTLED
 from fixit_lib.queueing.errors import TOO_SLOW, Rejected, Unavailable
 from fixit_lib.wiring import Services
 
@@ -76,9 +75,3 @@ async def waiting(services: Services, *, quick: bool = False) -> AsyncIterator[N
         raise Unavailable(rejected.dependency, rejected.reason, rejected.detail) from None
     finally:
         readers.waiting -= 1
-
-
-def is_only_busy(services: Services, failure: Unavailable) -> bool:
-    """Whether the database is up, although it gave this caller no answer."""
-    is_late = failure.reason == TOO_SLOW and not services.request_database.is_silent
-    return is_late or failure.reason in (BUSY, THROTTLED)

@@ -8,8 +8,9 @@ from typing import Final, TypeVar
 
 import sqlalchemy as sa
 
+from fixit_lib.database.errors import BUSY, THROTTLED
 from fixit_lib.database.pool import Abandoned, Call, Pool
-from fixit_lib.queueing.errors import TOO_SLOW, Unavailable
+from fixit_lib.queueing.errors import NO_CONNECTION, TOO_SLOW, Unavailable
 from fixit_lib.queueing.observation import Observation
 from fixit_lib.settings import Settings
 
@@ -39,6 +40,7 @@ class Database:
         self._pool: Pool | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
         self._unanswered: set[Call] = set()
+        self._was_unreachable = False  # For the last call that ended.
         self._answered_at = self._others_queried_at = float("-inf")
 
     @property
@@ -47,9 +49,9 @@ class Database:
         return bool(self._overdue())
 
     @property
-    def is_silent(self) -> bool:
-        """It is stalled, and does not even answer a login or a ping."""
-        return any(not call.is_connected for call in self._overdue())
+    def is_down(self) -> bool:
+        """The last try to reach it failed. A login or a query that is only late does not count."""
+        return self._was_unreachable and not any(call.is_connected for call in self._unanswered)
 
     async def run(self, query: Callable[[sa.Connection], T], seconds: float | None = None) -> T:
         """Run `query` in a transaction and commit.
@@ -75,7 +77,7 @@ class Database:
                 rest = min(_REST_FACTOR * (ended_at - started_at), _LONGEST_REST_SECONDS)
             asyncio.get_running_loop().call_later(rest, self._slow_lane.release)
 
-        return await self._run(query, when_ended=leave)
+        return await self._run(query, when_ended=leave, may_be_slow=True)
 
     def close(self) -> None:
         """Close the connections. The next query opens new ones."""
@@ -84,7 +86,11 @@ class Database:
             self._pool = None
 
     async def _run(
-        self, query: Callable[[sa.Connection], T], when_ended: Callable[[], None] = lambda: None
+        self,
+        query: Callable[[sa.Connection], T],
+        when_ended: Callable[[], None] = lambda: None,
+        *,
+        may_be_slow: bool = False,
     ) -> T:
         try:
             await self._slots.acquire()
@@ -92,7 +98,7 @@ class Database:
             when_ended()
             raise
         # A thread can't be cancelled, so the call keeps its slot when the caller leaves.
-        call = Call()
+        call = Call(may_be_slow)
         running = asyncio.create_task(self._call(query, call))
         running.add_done_callback(self._release)
         running.add_done_callback(lambda _: when_ended())
@@ -114,6 +120,8 @@ class Database:
                 raise Unavailable("database", TOO_SLOW) from None
         except Unavailable as failure:
             self.observed, self.is_in_doubt = Observation.of(failure), True
+            is_reached = call.is_connected and failure.reason != NO_CONNECTION
+            self._was_unreachable = not is_reached and failure.reason not in (BUSY, THROTTLED)
             if pool is self._pool:
                 self.close()  # Its threads may be stuck on dead sockets.
             if call in self._overdue():  # The stall goes on, until the next call is overdue too.
@@ -132,10 +140,12 @@ class Database:
 
     def _note_answer(self) -> None:
         self.observed, self._answered_at = Observation.of(None), time.monotonic()
+        self._was_unreachable = False
 
     def _overdue(self) -> list[Call]:
         before = time.monotonic() - STALL_SECONDS
-        return [c for c in self._unanswered if max(c.started_at, self._answered_at) < before]
+        awaited = (c for c in self._unanswered if not (c.may_be_slow and c.is_connected))
+        return [c for c in awaited if max(c.started_at, self._answered_at) < before]
 
     def _release(self, running: asyncio.Task[T]) -> None:
         self._slots.release()

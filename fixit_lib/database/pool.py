@@ -27,6 +27,7 @@ class Abandoned(Exception):
 class Call:
     """What the event loop and a thread tell each other about one transaction."""
 
+    may_be_slow: bool  # Then a late answer is no sign of a stall.
     started_at: float = field(default_factory=time.monotonic)
     is_connected: bool = False  # The database has answered its login or its ping.
     is_abandoned: bool = False

@@ -52,11 +52,12 @@ def _patient(monkeypatch):
 
 
 @ON_SQLITE
-async def test_slow_reads_leave_a_connection_for_lookups_lists_and_edits(team):
+async def test_slow_reads_leave_a_connection_for_lookups_lists_and_edits(team, monkeypatch):
     ana = team.member("ana")
     task = await ana.report()
+    monkeypatch.setattr(connection, "STALL_SECONDS", 0)
     with blocking() as (slow, begun):
-        reads = [asyncio.create_task(query.run_slow_query(team.services, slow)) for _ in range(3)]
+        reads = [asyncio.create_task(query.run_slow_query(team.services, slow)) for _ in range(4)]
         await until(begun.is_set)
         searching = asyncio.create_task(ana.titles(q="pipe"))
         assert (await ana.read(task))["state"] == "stored"
@@ -80,9 +81,23 @@ async def test_a_busy_database_is_not_a_missing_row(team, monkeypatch):
     await asyncio.gather(*held)
 
 
-@pytest.mark.parametrize("number", [10928, 1205], ids=["throttled", "deadlock"])
 @ON_SQLITE
-async def test_nor_is_one_that_says_it_is_busy(team, listen, number):
+async def test_nor_is_a_slow_login(team, listen, monkeypatch):
+    ana = team.member("ana")
+    task = await ana.report()
+    team.services.request_database.close()
+    monkeypatch.setattr(query, "QUICK_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "STALL_SECONDS", 0)
+    with blocking() as (slow, _):
+        listen("engine_connect", slow)
+        await ana.read(task, 503)
+
+
+@pytest.mark.parametrize(
+    "number", [10928, 1205, 40544, 229], ids=["throttled", "deadlock", "full", "no permission"]
+)
+@ON_SQLITE
+async def test_nor_is_one_that_refuses_a_statement(team, listen, number):
     def refuse(*_):
         raise sa.exc.DBAPIError("SELECT", None, Exception("42000", f"({number}) (SQLExecDirectW)"))
 
@@ -90,6 +105,25 @@ async def test_nor_is_one_that_says_it_is_busy(team, listen, number):
     task = await ana.report()
     listen("before_execute", refuse)
     await ana.read(task, 503)
+
+
+@ON_SQLITE
+async def test_long_reads_that_are_cancelled_leave_nothing_taken(team):
+    services = team.services
+
+    async def read(step):
+        with query.long_read(services):
+            return await query.run_slow_query(services, step)
+
+    for _ in range(connection.REQUEST_CONNECTIONS):
+        with blocking() as (slow, begun):
+            reads = [asyncio.create_task(read(slow)) for _ in range(query.MOST_LONG_READS)]
+            await until(begun.is_set)
+            for each in reads:
+                each.cancel()
+            await asyncio.wait(reads)
+    assert (services.readers.long, services.readers.waiting) == (0, 0)
+    assert await read(lambda c: c.scalar(sa.select(1))) == 1
 
 
 async def test_a_crowd_shares_queries_and_each_gets_their_own_answer(team, listen):
@@ -116,10 +150,12 @@ async def test_in_an_outage_few_polls_wait_and_the_rest_are_answered_at_once(
     team = Team(wire(FIXIT_DATABASE_URL=url))
     ana, database = team.member("ana"), team.services.request_database
     task = await ana.report()
+    proxy.mode = "refuse"
+    assert (await ana.read(task))["state"] == "accepted"
     proxy.mode = "hang"
     monkeypatch.setattr(connection, "STALL_SECONDS", 0.1)
     waiting = [asyncio.create_task(ana.read(task)) for _ in range(query.MOST_STALLED)]
-    await until(lambda: database.is_silent and team.services.readers.waiting == len(waiting))
+    await until(lambda: database.is_stalled and team.services.readers.waiting == len(waiting))
     states = [answer["state"] for answer in await asyncio.gather(*map(ana.read, [task] * 12))]
     assert (states, any(poll.done() for poll in waiting)) == (["accepted"] * 12, False)
     await team.member("bruno").read(task, 503)
