@@ -62,7 +62,7 @@ def _describe(findings: Findings, options: Options) -> None:
         "zone": f"Their times are taken in {zone}",
         "created_by": f'Their reporter is "{options.created_by or NOBODY}" (see --created-by)',
         "submitted_at": "They count as reported now, or at their closed_at",
-        "closed_at": "They are closed, and count as closed when they were reported",
+        "closed_at": "They count as closed when they were reported, with no time to close",
     }
     for name, assumption in assumed.items():
         if lacking[name]:

@@ -123,7 +123,7 @@ class Closings:
             return
         if self._selected and self._selected.items() - zip(_KEYS, keys, strict=True):
             return
-        seconds = max((closed_at - submitted_at).total_seconds(), 0)  # Two clocks may disagree.
+        seconds = (closed_at - submitted_at).total_seconds()
         self.by_week[week] += 1
         self.seconds.append(seconds)
         for grouping, key, name in zip(_KEYS, keys, names, strict=True):

@@ -28,17 +28,23 @@ class Age(BaseModel, frozen=True):
 
 class TimeToClose(BaseModel, frozen=True):
     closed: int
+    untimed: int = Field(description="Those of them that arrived closed, without both dates")
     median_seconds: int | None
     p90_seconds: int | None = Field(description="The 90th percentile")
 
     @classmethod
-    def of(cls, seconds: Sequence[float], **more: object) -> Self:
-        """Between two ranks it interpolates, as a spreadsheet's PERCENTILE does."""
+    def of(cls, elapsed: Sequence[float], **more: object) -> Self:
+        """Between two ranks it interpolates, as a spreadsheet's PERCENTILE does.
+
+        A task that arrived closed and lacks a date has one time for both, so 0 means not known.
+        """
+        seconds = [max(each, 0) for each in elapsed if each]  # Two clocks may disagree.
         median = p90 = round(seconds[0]) if seconds else None
         if len(seconds) > 1:
             deciles = statistics.quantiles(seconds, n=10, method="inclusive")
             median, p90 = round(deciles[4]), round(deciles[8])
-        return cls(closed=len(seconds), median_seconds=median, p90_seconds=p90, **more)
+        counts = {"closed": len(elapsed), "untimed": len(elapsed) - len(seconds)}
+        return cls(median_seconds=median, p90_seconds=p90, **counts, **more)
 
 
 class Group(TimeToClose, frozen=True):

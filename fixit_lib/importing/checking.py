@@ -84,11 +84,10 @@ def check(
                 findings.rows += 1
                 on_progress(findings.rows, None)
         _refuse_merged_cells(findings)
-        if options.date_order:
-            findings.orders = dict.fromkeys(clues, options.date_order)
-        else:
-            settled = dates.settle({header.label_of(name): each for name, each in clues.items()})
-            findings.orders = dict(zip(clues, settled.values(), strict=True))
+        findings.orders = {
+            name: options.date_order or each.order(header.label_of(name))
+            for name, each in clues.items()
+        }
         created_by = options.created_by or NOBODY
         reader = RowReader(findings.orders, options.time_zone, created_by, options.notify)
         waiting.seek(0)

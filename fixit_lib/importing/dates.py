@@ -1,11 +1,10 @@
 """Dates as people write them. Whether the day or the month comes first is never guessed."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from typing import Final, Literal, cast
+from typing import Final, Literal, cast, get_args
 
 from dateutil import parser
 from openpyxl.utils.datetime import from_excel
@@ -55,38 +54,30 @@ class Clues:
                 kind = "day-first" if first > 12 else "month-first" if second > 12 else "either"
                 self._keep(kind, row, cell)
 
-    @property
-    def orders(self) -> list[Order]:
-        return [order for order in ("day-first", "month-first") if order in self.found]
-
-    def _keep(self, kind: str, row: int, value: str) -> None:
-        self.found.setdefault(kind, f'row {row} has "{value[:40]}"')
-
-
-def settle(columns: Mapping[str, Clues]) -> dict[str, Order | None]:
-    """Each column's order, by its label. One that shows none follows the other column."""
-    shown = {order for clues in columns.values() for order in clues.orders}
-    settled: dict[str, Order | None] = {}
-    for label, clues in columns.items():
-        found, orders = clues.found, clues.orders or list(shown)
-        if len(clues.orders) > 1:
+    def order(self, label: str) -> Order | None:
+        """None if it makes no difference. Another column is no guide: its order may differ."""
+        found = self.found
+        orders: list[Order] = [order for order in get_args(Order) if order in found]
+        if len(orders) > 1:
             raise AppError(
                 f"{label} mixes day first ({found['day-first']}) "
                 f"with month first ({found['month-first']})"
             )
-        if "either" in found and len(orders) != 1:
+        if "either" in found and not orders:
             raise AppError(
                 f"{label} does not show whether the day or the month comes first "
                 f"({found['either']}): pass {_ASK}"
             )
         # Excel makes a date of whatever fits its own order, and leaves the rest as text.
-        if clues.orders and "swappable" in found and not found.keys() & {"fixed", "either"}:
+        if orders and "swappable" in found and not found.keys() & {"fixed", "either"}:
             raise AppError(
                 f"{label} has text ({found[orders[0]]}) beside dates whose day and month Excel "
                 f"may have swapped ({found['swappable']}): check them, then pass {_ASK}"
             )
-        settled[label] = orders[0] if len(orders) == 1 else None
-    return settled
+        return orders[0] if orders else None
+
+    def _keep(self, kind: str, row: int, value: str) -> None:
+        self.found.setdefault(kind, f'row {row} has "{value[:40]}"')
 
 
 def read_time(text: str, order: Order | None) -> datetime:

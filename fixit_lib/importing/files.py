@@ -1,9 +1,12 @@
 """Telling a workbook from a CSV file, and reading the latter."""
 
+import codecs
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Final
 
@@ -15,8 +18,12 @@ from fixit_lib.queueing.errors import AppError
 from fixit_lib.sheets import formulas
 
 _SEPARATORS: Final = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# Given more to choose from, the detector misreads Windows-1252 files that have few accents.
-_ENCODINGS: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNICODE: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Excel's other kinds of CSV. The detector mixes these up, so the user has to say which it is.
+_DOUBTFUL: Final = {"mac-roman": "Macintosh", "cp850": "MS-DOS"}
+_ENCODINGS: Final = (*_UNICODE, "cp1252", *_DOUBTFUL)
+_AROUND_ACCENT: Final = re.compile(r"[ -~]{0,12}[\x80-\xff]+[ -~]{0,12}")
+_SAMPLED_ACCENTS: Final = 2000
 _ZIP: Final = b"PK\x03\x04"
 _OLD_OFFICE: Final = b"\xd0\xcf\x11\xe0"
 
@@ -40,19 +47,25 @@ def tables(path: Path, encoding: str | None, sheet: str | None) -> Iterator[list
 
 
 def _encoding(path: Path) -> str:
-    detector = chardet.UniversalDetector(include_encodings=_ENCODINGS, no_match_encoding=None)
-    with path.open("rb") as file:
-        detector.feed(file.read(4096))
-        # The detector takes only so much, and the first accent may be in the last row.
-        for block in iter(partial(file.read, 4096), b""):
-            if not block.isascii():
-                detector.feed(block)
-    if not (encoding := detector.close()["encoding"]):
+    sample = _sample(path)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
+    if not found or codecs.lookup(found).name in _DOUBTFUL:
+        others = ", ".join(f"{name} for {system}" for name, system in _DOUBTFUL.items())
         raise AppError(
-            "this is not .xlsx, nor plain text in Unicode or Windows-1252. "
-            "If it is other text, name its encoding, as in --encoding mac-roman"
+            "this is not .xlsx, nor clearly text in Unicode or Windows-1252. Save it as "
+            f'"CSV UTF-8", or name its --encoding: cp1252 for Windows, {others}'
         )
-    return encoding
+    return found
+
+
+def _sample(path: Path) -> bytes:
+    """The text around the accents. They may be far down, and plain rows would outweigh them."""
+    with path.open("rb") as file:
+        if b"\0" in (start := file.read(4096)):  # UTF-16, which can't be cut just anywhere.
+            return start
+    with path.open(encoding="latin-1") as file:  # Each byte is one character.
+        parts = (p for line in file if not line.isascii() for p in _AROUND_ACCENT.findall(line))
+        return " ".join(islice(parts, _SAMPLED_ACCENTS)).encode("latin-1")
 
 
 def _text_rows(path: Path, encoding: str, separator: str) -> Iterator[list[Cell]]:

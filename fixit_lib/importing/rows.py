@@ -141,14 +141,17 @@ def _checked_times(
     closing_as_written: datetime | None,
     causes: dict[str, str],
 ) -> datetime | None:
-    """Returns the closing time. A date alone may be the day of the report."""
+    """Returns the closing time. A date alone may be the day of the report.
+
+    It is later than the report, since equal times tell the figures that one of them is not known.
+    """
     for name, time in zip(DATES, (reported_at, closed_at), strict=True):
         if time and time > now() + _AHEAD:
             causes[name] = f"{time:%Y-%m-%d} is in the future"
-    if reported_at and closed_at and closing_as_written and closed_at < reported_at:
+    if reported_at and closed_at and closing_as_written and closed_at <= reported_at:
         is_date_alone = closing_as_written.time() == datetime.min.time()
-        if is_date_alone and reported_at - closed_at < timedelta(days=1):
-            return reported_at
+        if closed_at == reported_at or (is_date_alone and (reported_at - closed_at).days == 0):
+            return reported_at + timedelta(seconds=1)
         causes["closed_at"] = f"{closing_as_written:%Y-%m-%d %H:%M} is before the task was reported"
     return closed_at
 

@@ -41,9 +41,8 @@ class _Texts:
                 root.clear()
 
     def __getitem__(self, index: int) -> Any:
-        return self.file.execute("SELECT text FROM texts WHERE rowid = ?", [index + 1]).fetchone()[
-            0
-        ]
+        [(text,)] = self.file.execute("SELECT text FROM texts WHERE rowid = ?", [index + 1])
+        return text
 
 
 class _Reader(ExcelReader):
@@ -115,4 +114,5 @@ def _as_damage() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
-        raise AppError(f"this is not an .xlsx workbook, or it is damaged ({error})") from None
+        cause = f"this is not an .xlsx workbook, or it is damaged ({error})"
+        raise AppError(f"{cause}: save it as .xlsx or CSV") from None

@@ -17,6 +17,7 @@ from fixit_lib.cli.main import app
 from fixit_lib.database import known_ids
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.importing import sending
+from fixit_lib.operations import erasing
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import AppError, Unavailable
 from fixit_lib.queueing.storage import queues
@@ -147,6 +148,39 @@ async def test_a_bad_row_or_an_outage_leaves_nothing_half_done(
         assert "Tasks queued: 12." in await fixit("import", EXAMPLE, "--changed", "add")
     await team.store()
     assert (len(await dora.tasks()), team.poison) == (12, [])
+
+
+@ONE_DATABASE
+async def test_a_missing_date_is_not_a_quick_repair(team, dora, fixit, tmp_path):
+    first, second = (f"{now() - timedelta(days=days):%Y-%m-%d}" for days in (5, 3))
+    (sheet := tmp_path / "sheet.csv").write_text(
+        f"title,place,status,date,closed on\nA,Gym,done,{first},{second}\n"
+        f"B,Gym,done,{first},{first}\nC,Gym,done,{first},\nD,Hall,done,,{second}\nE,Hall,done,,\n"
+    )
+    await fixit("import", sheet, "--time-zone", "UTC")
+    await team.store()
+    gym, hall = (await dora.get("/dispatch/figures"))["by_place"]["items"]
+    assert (gym["closed"], gym["untimed"], round(gym["median_seconds"] / 3600)) == (3, 1, 24)
+    assert (hall["closed"], hall["untimed"], hall["median_seconds"]) == (2, 2, None)
+    for only, count in (("", 3), ("Hall", 2)):
+        page = await dora.send("GET", f"/dispatch/figures?place={only}")
+        assert f"left out of the times: {count}." in page.text
+
+
+@ONE_DATABASE
+async def test_an_old_sheet_brings_back_nobody_who_was_erased(
+    team, dora, fixit, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(erasing, "SETTLE_SECONDS", 0)
+    sheet, text = tmp_path / "sheet.csv", "title,author,date\nTap,zyxwv,2024-01-01\n"
+    sheet.write_text(text)
+    await fixit("import", sheet)
+    await team.store()
+    await fixit("erase", "zyxwv", "--yes")
+    sheet.write_text(text + "Door,zyxwv,2024-01-02\n")
+    assert "Tasks queued: 1." in await fixit("import", sheet)
+    await team.store()
+    assert [task["created_by"] for task in await dora.tasks()] == ["[erased]"] * 2
 
 
 async def test_an_import_waits_for_workers_only_while_they_take_messages(wire, monkeypatch):

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -102,6 +102,17 @@ def test_the_first_accent_may_be_far_down(read):
     assert {read(text.encode(name))[-1].title for name in ("utf-8", "cp1252")} == {"Lâmpada"}
 
 
+@pytest.mark.parametrize("title", ["Lâmpada piscando", "Água no térreo", "Saída", "joão"])
+def test_excels_other_kinds_of_csv_are_not_taken_for_windows_text(read, title):
+    text = f"title\r\n{title}\r\n" + "The tap drips all night\r\n" * 20
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"):
+        assert read(text.encode(encoding))[0].title == title
+    for encoding in ("mac-roman", "cp850"):
+        with pytest.raises(AppError, match="--encoding"):
+            read(text.encode(encoding))
+        assert read(text.encode(encoding), encoding=encoding)[0].title == title
+
+
 def test_options_and_one_column(read):
     text = "Fault,Title,Data\nFiação,Dr,01/02/2024 22:00\n".encode("mac-roman")
     options = {"columns": {"fault": "title"}, "encoding": "mac-roman", "created_by": "dora"}
@@ -113,8 +124,10 @@ def test_options_and_one_column(read):
 
 
 def test_a_closing_date_closes_and_may_be_the_day_of_the_report(read):
-    [task] = read("title,submitted_at,closed_at\nTap,13/01/2024 15:00,13/01/2024\n")
-    assert (task.first_state["progress"], task.closed_at) == ("done", task.reported_at)
+    for reported in ("13/01/2024 15:00", "13/01/2024"):
+        [task] = read(f"title,submitted_at,closed_at\nTap,{reported},13/01/2024\n")
+        assert task.first_state["progress"] == "done"
+        assert task.closed_at - task.reported_at == timedelta(seconds=1)
 
 
 @pytest.mark.parametrize(
@@ -150,6 +163,7 @@ def test_what_is_not_a_whole_date_is_refused(text):
 REFUSALS = [
     ("title,date\nA,01/02/2024\nB,03/03/2024", 'row 2 has "01/02/2024"): pass --date-order'),
     ("title,date\nA,13/02/2024\nB,02/13/2024", 'mixes day first (row 2 has "13/02/2024") with'),
+    ("title,date,closed on\nA,13/01/2024,02/03/2024", '"closed on" does not show whether the day'),
     (workbook([CELLS[0], CELLS[2], ["B", "", "", "13/01/2024"]]), "Excel may have swapped"),
     ("title,date\nA,2999-01-01", '2, column B "date": 2999-01-01 is in the future'),
     ("title,date,closed on\nA,2024-02-02,2024-02-01", "is before the task was reported"),
