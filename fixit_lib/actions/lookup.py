@@ -9,7 +9,7 @@ from typing import Final
 from uuid import UUID
 
 from fixit_lib.actions import unstored
-from fixit_lib.actions.query import is_only_busy, run_query, waiting
+from fixit_lib.actions.query import run_query, waiting
 from fixit_lib.database import sign_ins, tasks, timeline
 from fixit_lib.domain import ids
 from fixit_lib.domain.errors import Gone
@@ -57,7 +57,7 @@ async def status(
     try:
         task = await find()
     except Unavailable as failure:
-        if is_only_busy(services, failure):  # It may well have the row.
+        if not services.request_database.is_down:  # It may well have the row.
             raise
         task, outage = None, failure
     if task:

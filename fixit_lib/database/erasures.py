@@ -108,12 +108,16 @@ def since(connection: sa.Connection, time: datetime) -> list[Erasure]:
 
 
 def applied(connection: sa.Connection, messages: Sequence[TaskMessage]) -> list[TaskMessage]:
-    """The messages, without whoever was erased while they were queued."""
-    found = since(connection, min(message.submitted_at for message in messages))
+    """The messages, without whoever was erased while they were queued, or in an old sheet."""
+
+    def written_at(message: TaskMessage) -> datetime:
+        return min(message.submitted_at, message.reported_at or message.submitted_at)
+
+    found = since(connection, min(map(written_at, messages)))
 
     def anonymous(message: TaskMessage) -> TaskMessage:
         for erasure in found:
-            if message.submitted_at <= erasure.until:
+            if written_at(message) <= erasure.until:
                 message = erasure.applied_to(message)
         return message
 

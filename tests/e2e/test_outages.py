@@ -27,7 +27,7 @@ def test_tasks_wait_for_the_database_and_catch_up_by_themselves(
         proxy.mode = "hang"
 
     task_ids = [system.submit(title=str(n), timeout=3) for n in range(100)]
-    assert system.get(task_ids[0], timeout=3).json()["state"] == "accepted"
+    eventually(lambda: system.get(task_ids[0], timeout=3).json().get("state") == "accepted")
     assert system.get(before["id"], "bruno", timeout=3).status_code == 503
     listed = system.list()
     assert (listed.status_code, listed.headers["Retry-After"]) == (503, "5")
