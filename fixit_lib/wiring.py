@@ -63,7 +63,7 @@ class Services:
     async def _store(self, messages: Sequence[TaskMessage]) -> list[arrivals.Arrival]:
         def store(connection: sa.Connection) -> list[arrivals.Arrival]:
             stored = arrivals.store(connection, messages, self.settings.channels)
-            announcements.make_due(connection, messages, stored, self.settings.receivers)
+            announcements.make_due(connection, stored, self.settings.receivers)
             return stored
 
         return await self.worker_database.run(store)

@@ -9,20 +9,16 @@ from fixit_lib.database import follow_ups, tasks, timeline
 from fixit_lib.database.arrivals import Arrival
 from fixit_lib.database.tables import tombstones
 from fixit_lib.domain.announcements import Subject, of_report
-from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.domain.names import Receiver
 from fixit_lib.domain.tasks import Task
 from fixit_lib.domain.timeline import report_of
 
 
 def make_due(
-    connection: sa.Connection,
-    reports: Sequence[TaskMessage],
-    arrivals: Sequence[Arrival],
-    receivers: Sequence[Receiver],
+    connection: sa.Connection, arrivals: Sequence[Arrival], receivers: Sequence[Receiver]
 ) -> None:
     """Call it in the transaction that stores the reports."""
-    new = [r for r, each in zip(reports, arrivals, strict=True) if each.is_new and not r.is_quiet]
+    new = [each.message for each in arrivals if each.is_new and not each.message.is_quiet]
     follow_ups.add(connection, [of_report(r, to).ledger_id for r in new for to in receivers])
 
 

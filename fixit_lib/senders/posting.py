@@ -28,9 +28,8 @@ class Answer:
     error: Mapping[str, Any]  # The JSON body of a failure, if that was asked for.
 
     def outage(self, reason: str, detail: str = "") -> Unavailable:
-        kind = (
-            Unconfirmed if self.status == 504 else Unavailable
-        )  # A gateway may have passed it on.
+        # A gateway that timed out may have passed the request on.
+        kind = Unconfirmed if self.status == 504 else Unavailable
         return kind(self.dependency, reason, detail, self.retry_after_seconds)
 
 

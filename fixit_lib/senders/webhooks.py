@@ -31,8 +31,9 @@ _DEFERRED: Final = (409, 500)
 
 async def send_event(settings: Settings, event_id: UUID, payload: Mapping[str, Any]) -> None:
     url = posting.secure_url("webhook", "FIXIT_WEBHOOK_URL", _text(settings.webhook_url))
+    key = signing_key("FIXIT_WEBHOOK_SECRET", _text(settings.webhook_secret))
     body, timestamp = to_json(payload), int(time.time())
-    digest = hmac.digest(_key(settings), f"{event_id}.{timestamp}.".encode() + body, "sha256")
+    digest = hmac.digest(key, f"{event_id}.{timestamp}.".encode() + body, "sha256")
     headers = {
         "webhook-id": str(event_id),
         "webhook-timestamp": str(timestamp),
@@ -48,19 +49,19 @@ async def send_card(settings: Settings, card: Mapping[str, Any]) -> None:
     _check("teams", await posting.post("teams", url, body, _HEADERS, SEND_SECONDS))
 
 
-def _text(secret: SecretStr | None) -> str:
-    return secret.get_secret_value() if secret else ""
-
-
-def _key(settings: Settings) -> bytes:
-    secret = posting.resolved("webhook", "FIXIT_WEBHOOK_SECRET", _text(settings.webhook_secret))
+def signing_key(setting: str, value: str) -> bytes:
+    secret = posting.resolved("webhook", setting, value)
     encoded = secret.removeprefix(_SECRET_PREFIX).rstrip("=")
     with suppress(ValueError):
         key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
         if secret.startswith(_SECRET_PREFIX) and len(key) >= _SHORTEST_KEY_BYTES:
             return key
     form = f"{_SECRET_PREFIX} and at least {_SHORTEST_KEY_BYTES} random bytes in base64"
-    raise Unavailable("webhook", f"FIXIT_WEBHOOK_SECRET must be {form}")
+    raise Unavailable("webhook", f"{setting} must be {form}")
+
+
+def _text(secret: SecretStr | None) -> str:
+    return secret.get_secret_value() if secret else ""
 
 
 def _check(receiver: Receiver, answer: posting.Answer) -> None:

@@ -10,6 +10,7 @@ from fixit_lib.actions import follow_up
 from fixit_lib.database import tables
 from fixit_lib.domain.announcements import of_report
 from fixit_lib.jobs import JOBS
+from fixit_lib.operations import erasing
 from fixit_lib.operations.health import health
 from fixit_lib.senders import webhooks
 from tests.harness.receivers import Receiver, Teams
@@ -116,6 +117,25 @@ async def test_what_waits_holds_no_text_and_outlives_its_task(team, hook, teams)
         ["New task: #1", "It has been deleted since."],
     ]
     assert "MARKER" not in str([team.requeued, hook.received]).upper()
+
+
+@ON_SQLITE
+async def test_what_was_queued_before_an_erasure_arrives_without_the_person(
+    team, hook, teams, monkeypatch
+):
+    monkeypatch.setattr(erasing, "SETTLE_SECONDS", 0)
+    hook.stop(), teams.stop()
+    her = team.member("marker")
+    task = await her.report("Marker's pipe", owner="marker")
+    await her.edit(task, title="Marker's tap", owner="bruno", priority="urgent")
+    await her.comment(task, "Ask marker")
+    await her.post("/tasks", title="Marker's door")  # Not stored yet.
+    await erasing.erase(team.services, "marker", "operator")
+    await team.store()
+    hook.start(), teams.start()
+    await team.drain(within_seconds=400)
+    assert ([sequence for sequence, _ in summary(hook)], len(teams.received)) == ([1, 2, 3, 1], 3)
+    assert "marker" not in str([hook.received, teams.received]).lower()
 
 
 @ON_SQLITE
