@@ -56,11 +56,14 @@ fetch_tokens_early() {
   done
 }
 
+# Of this run's own deployment. Azure shows none while somebody else's is under way.
+output() { cat "$scratch/$1.output"; }
+
 deploy_resources() {
   # A parameter file of 0.1.0 reads the administrator's variables, and has no default for them.
   DEPLOY_AUTH_CLIENT_ID=$client_id \
     DEPLOY_SQL_ADMIN_NAME=${DEPLOY_SQL_ADMIN_NAME:-} DEPLOY_SQL_ADMIN_ID=${DEPLOY_SQL_ADMIN_ID:-} \
-    "$python" "$root/infra/resources.py" "$group" "$parameters" "$use_defaults"
+    "$python" "$root/infra/resources.py" "$group" "$parameters" "$use_defaults" "$scratch"
   app=$(output appName)
   url=$(output url)
 }
@@ -69,7 +72,8 @@ deploy() {
   local admitted
   identify_caller
   create_group
-  return_admin # In case a run was killed while it had borrowed the role.
+  lender=$(tag fixitSqlAdmin) # Left by a run that was killed while it had borrowed the role.
+  return_admin
   choose_sign_in
   step "1. App registration"
   if [[ $sign_in == entra ]]; then register_app; fi
@@ -88,6 +92,7 @@ deploy() {
   # Before the publish, so that the new instances' connections prove the subnet's rule.
   if [[ $admitted == app ]]; then close_azure_rule; fi
   step "4. Code"
+  refresh_secrets || undone+=("The app may take up to a day to read a secret that has changed.")
   publish_code
   retry as_deployer upgrade # Completes the rows that the release before wrote meanwhile.
   close_own_rule
@@ -95,8 +100,7 @@ deploy() {
 
 roll_back() {
   find_app
-  url=https://$(az resource show --resource-group "$group" --name "$app" \
-    --resource-type Microsoft.Web/sites --query properties.defaultHostName --output tsv)
+  url=https://$(site properties.defaultHostName)
   choose_sign_in
   if [[ $sign_in == entra ]]; then client_id=$(tag fixitAuthClientId); fi
   fetch_tokens_early
@@ -104,12 +108,21 @@ roll_back() {
   publish_code
 }
 
-# Each is tried, whatever becomes of the others.
+# Another release's command would migrate to its own schema, and call that up to date.
+require_own_command() {
+  local release
+  release=$(sed -n 's/^__version__ = "\(.*\)"/\1/p' "$root/fixit_lib/__init__.py")
+  [[ $(fixit --version 2>/dev/null) == "fixit $release" ]] ||
+    fail "$(command -v fixit) is not release $release. Put this checkout's .venv/bin first on PATH."
+}
+
+# Each is tried, whatever becomes of the others, and a second Ctrl-C does not stop them.
 clean_up() {
   local code=$?
+  trap '' INT
   rm -rf "$scratch"
-  if $has_borrowed; then return_admin || code=1; fi
   reopen_azure_rule || code=1
+  return_admin || code=1
   close_own_rule || code=1
   exit "$code"
 }
@@ -152,6 +165,7 @@ package_files=$("$python" -m zipfile --list "$package" 2>/dev/null) || true
 if $is_rollback; then
   roll_back
 else
+  require_own_command
   queues=$(fixit jobs --json) # The templates make these.
   [[ -z $queues ]] || echo "$queues" >"$root/infra/queues.json"
   deploy

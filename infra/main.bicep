@@ -355,7 +355,7 @@ module autoscale 'modules/autoscale.bicep' = if (!isFlex) {
   }
 }
 
-// An HTTP instance opens at most 2 connections, a queue function's instance 1, a Dedicated one 3.
+// An HTTP instance opens at most 2 connections, a queue function's or the timer's 1, a Dedicated one 3.
 var alwaysOn = filter(otherQueues, queue => queue.value.isAlwaysOn)
 var queueFunctions = length(accounts) * (queueCount + length(alwaysOn) + channelCount)
 var warmJobInstances = reduce(map(items(alwaysReadyJobs), job => int(job.value)), 0, (sum, count) => sum + count)
@@ -363,7 +363,7 @@ var workerInstances = queueFunctions * maximumInstances + queueCount * alwaysRea
 
 @description('The most connections that all instances open together. Keep it under the database\'s worker limit.')
 output databaseConnections int = isFlex
-  ? 2 * (maximumInstances + alwaysReadyHttp) + workerInstances
+  ? 2 * (maximumInstances + alwaysReadyHttp) + workerInstances + 1
   : 3 * dedicatedInstances
 
 output appName string = name

@@ -21,6 +21,8 @@ export_settings() {
   local settings name value
   settings=$(az functionapp config appsettings list --resource-group "$group" --name "$app" \
     --query "[].[name, value]" --output tsv)
+  # This shell's own may be for another Fix It, and a `FixitStorage` would outrank the app's.
+  for name in $(compgen -e | grep -i '^fixit\(_\|storage\)'); do unset "$name"; done
   while IFS=$'\t' read -r name value; do
     case $name in
       FIXIT_AUTH) ;; # It is about the app's callers.

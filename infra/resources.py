@@ -22,7 +22,8 @@ _OF_ONE_RUN: Final = {"sqlServerExists", "sqlAdminName", "sqlAdminId", "sqlAdmin
 _SWITCHED_ON_BY: Final = {"hasWebhook": "webhookUrl", "hasTeams": "teamsUrl"}
 
 
-def deploy(group: str, parameter_file: str, *, use_defaults: bool) -> None:
+def deploy(group: str, parameter_file: str, *, use_defaults: bool) -> Parameters:
+    """Returns the deployment's outputs."""
     built = _az("bicep", "build-params", "--file", parameter_file, "--stdout")
     declared = json.loads(built["templateJson"])["parameters"]
     from_file = json.loads(built["parametersJson"])["parameters"]
@@ -39,6 +40,7 @@ def deploy(group: str, parameter_file: str, *, use_defaults: bool) -> None:
             "of your choices in the parameter file, and pass --defaults."
         )
     _check_secrets(wanted, existing.get("Microsoft.KeyVault/vaults"))
+    _check_receivers(wanted)
     _check_warm_jobs(wanted["alwaysReadyJobs"])
     chosen |= _for_caller(wanted, server_exists="Microsoft.Sql/servers" in existing)
     _report_changes(recorded, defaults | chosen)
@@ -52,10 +54,11 @@ def deploy(group: str, parameter_file: str, *, use_defaults: bool) -> None:
         template, parameters = Path(private, "main.json"), Path(private, "parameters.json")
         template.write_text(built["templateJson"], encoding="utf-8")
         parameters.write_text(json.dumps(entries), encoding="utf-8")
-        _az(
+        made = _az(
             *("deployment", "group", "create", "--resource-group", group, "--name", "fixit"),
             *("--template-file", str(template), "--parameters", f"@{parameters}"),
         )
+    return {name: each["value"] for name, each in made["properties"]["outputs"].items()}
 
 
 def _recorded(group: str, declared: Parameters) -> Parameters:
@@ -78,9 +81,17 @@ def _implied_by_secrets(given: Parameters) -> Parameters:
 
 def _existing(group: str, prefix: str) -> dict[str, str]:
     """By type, the ids of the resources that have the app's name."""
-    resources = _az("resource", "list", "--resource-group", group)
-    name = re.compile(rf"{re.escape(prefix)}-[a-z0-9]{{13}}")
-    return {each["type"]: each["id"] for each in resources if name.fullmatch(each["name"])}
+    by_prefix: dict[str, dict[str, str]] = {}
+    for each in _az("resource", "list", "--resource-group", group):
+        if name := re.fullmatch(r"(\w+)-[a-z0-9]{13}", each["name"]):
+            by_prefix.setdefault(name[1], {})[each["type"]] = each["id"]
+    for other, found in by_prefix.items():
+        if prefix not in by_prefix and {"Microsoft.Sql/servers", "Microsoft.Web/sites"} <= {*found}:
+            sys.exit(
+                f"The prefix '{prefix}' would make a second, empty Fix It, which would take over "
+                f"the sign-in. Put `param prefix = '{other}'` in the parameter file."
+            )
+    return by_prefix.get(prefix, {})
 
 
 def _check_secrets(wanted: Parameters, vault_id: str | None) -> None:
@@ -101,6 +112,25 @@ def _check_secrets(wanted: Parameters, vault_id: str | None) -> None:
     if missing:
         variables = " and ".join(map(_variable, missing))
         sys.exit(f"The vault lacks a secret that these parameters need. Export {variables}.")
+
+
+def _check_receivers(wanted: Parameters) -> None:
+    """A value that the app can't use would replace a good one, and no smoke test would notice."""
+    names = ("webhookUrl", "webhookSecret", "teamsUrl")
+    given = {name: value for name in names if (value := wanted[name]) and isinstance(value, str)}
+    if not given:
+        return
+    from fixit_lib.queueing.errors import Unavailable
+    from fixit_lib.senders import posting, webhooks
+
+    try:
+        for name, value in given.items():
+            if name == "webhookSecret":
+                webhooks.signing_key(_variable(name), value.strip())
+            else:
+                posting.secure_url(name, _variable(name), value.strip())
+    except Unavailable as unusable:
+        sys.exit(f"{unusable.reason}.")
 
 
 def _vault_name(parameter: str) -> str:
@@ -170,4 +200,6 @@ def _az(*arguments: str, may_fail: bool = False) -> Any:
 
 
 if __name__ == "__main__":
-    deploy(sys.argv[1], sys.argv[2], use_defaults=sys.argv[3] == "true")
+    _, group, parameter_file, use_defaults, folder = sys.argv
+    for name, value in deploy(group, parameter_file, use_defaults=use_defaults == "true").items():
+        Path(folder, f"{name}.output").write_text(str(value), encoding="utf-8")

@@ -1,10 +1,28 @@
 # shellcheck shell=bash
 # Publishing a package, and proving that it runs.
 
+site() {
+  az resource show --resource-group "$group" --name "$app" --resource-type Microsoft.Web/sites \
+    --query "$1" --output tsv
+}
+
+app_settings() {
+  az functionapp config appsettings list --resource-group "$group" --name "$app" --output json
+}
+
+# Azure keeps what it read from the vault for up to a day, unless a setting changes.
+refresh_secrets() {
+  local settings id
+  settings=$(app_settings) || return
+  [[ $settings == *@Microsoft.KeyVault* ]] || return 0
+  id=$(site id) || return
+  az rest --method post --output none \
+    --url "$id/config/configreferences/appsettings/refresh?api-version=2022-03-01"
+}
+
 publish_code() {
   local expected remote_build=false
-  expected=$(az functionapp config appsettings list --resource-group "$group" --name "$app" \
-    --output json | "$python" "$root/infra/triggers.py" "$package")
+  expected=$(app_settings | "$python" "$root/infra/triggers.py" "$package")
   # A package of 0.1.0 has no libraries, so Azure has to install them.
   [[ $package_files == *.python_packages/* ]] || remote_build=true
   retry upload "$remote_build"
@@ -22,8 +40,7 @@ upload() {
 # Azure starts no instance for a trigger that it doesn't know, and a publish may not tell it.
 sync_triggers() {
   local id listed name missing=()
-  id=$(az resource show --resource-group "$group" --name "$app" \
-    --resource-type Microsoft.Web/sites --query id --output tsv) || return
+  id=$(site id) || return
   az rest --method post --url "$id/host/default/sync?api-version=2023-12-01" --output none || return
   listed=$(az functionapp function list --resource-group "$group" --name "$app" \
     --query "[].name" --output tsv) || return

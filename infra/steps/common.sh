@@ -5,6 +5,9 @@ PATH=$PATH:$root/.venv/bin
 python=$root/.venv/bin/python
 [[ -x $python ]] || python=python3
 
+# `az` and `fixit` turn Ctrl-C into an ordinary failure, which the scripts would retry or pass over.
+trap 'exit 130' INT
+
 fail() {
   printf '%s: %s\n' "${0##*/}" "$1" >&2
   exit 1
@@ -31,11 +34,6 @@ retry() {
 # The group's tags remember what is done, so that a later run needs no directory rights.
 tag() { az group show --name "$group" --query "tags.$1" --output tsv; }
 set_tag() { az group update --name "$group" --set "tags.$1=$2" --output none; }
-
-output() {
-  az deployment group show --resource-group "$group" --name fixit \
-    --query "properties.outputs.$1.value" --output tsv
-}
 
 # From the resources, since a deployment that failed leaves no outputs. The app and its SQL server
 # have the same name.

@@ -48,6 +48,9 @@ close_azure_rule() {
   grep -qxF "$azure_rule" <<<"$rules" || return 0
   has_closed_azure_rule=true
   firewall delete --name "$azure_rule"
+  # Until then the rule may still admit the app, and the smoke test would prove nothing.
+  echo "Waiting 5 minutes, which Azure may take to drop the rule $azure_rule." >&2
+  sleep 300
 }
 
 # An app that worked must not be left cut off from its database.

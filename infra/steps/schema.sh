@@ -5,7 +5,7 @@
 # refuses borrows that role, makes a user of its own, and gives the role back. Meanwhile a tag on
 # the group names the real administrator, so that the next run gives it back if this one is killed.
 
-has_borrowed=false
+lender='' # The real administrator's id and name, until the role is back with them.
 
 prepare_database() {
   local identity
@@ -19,9 +19,7 @@ prepare_database() {
 as_deployer() {
   try_database "$@" && return
   [[ $said =~ refused\ the\ login|permission ]] || return 1
-  borrow_admin || return
-  retry try_database grant "$DEPLOY_CALLER_ID" --deployer ||
-    fail "the database refuses you, and you could not be given a user in it."
+  retry make_own_user || fail "the database refuses you, and you could not be given a user in it."
   return_admin || fail "the database's administrator was not put back. Run this again."
   try_database "$@"
 }
@@ -31,26 +29,31 @@ set_admin() { # ID NAME
     --object-id "$1" --display-name "$2" --output none
 }
 
-borrow_admin() {
-  local lender
-  lender=$(tag fixitSqlAdmin) || return
-  if [[ -z $lender ]]; then
-    lender=$(az sql server ad-admin list --resource-group "$group" --server "$app" \
-      --query "join(' ', [[0].sid, [0].login])" --output tsv) || return
-    set_tag fixitSqlAdmin "$lender" || return
-  fi
+# The tag is read before and after, since a run that borrows or returns meanwhile would otherwise
+# be taken for the real administrator.
+real_admin() {
+  local before current after
+  before=$(tag fixitSqlAdmin) || return
+  current=$(az sql server ad-admin list --resource-group "$group" --server "$app" \
+    --query "join(' ', [[0].sid, [0].login])" --output tsv) || return
+  after=$(tag fixitSqlAdmin) || return
+  echo "${before:-${after:-$current}}"
+}
+
+# Each try borrows again, since another run may have given the role back.
+make_own_user() {
+  [[ -n $lender ]] || lender=$(real_admin) || return
   echo "Borrowing the administrator's role from ${lender#* }, to make a user for you." >&2
-  has_borrowed=true
-  set_admin "$DEPLOY_CALLER_ID" "$DEPLOY_CALLER_NAME"
+  set_tag fixitSqlAdmin "$lender" && set_admin "$DEPLOY_CALLER_ID" "$DEPLOY_CALLER_NAME" &&
+    try_database grant "$DEPLOY_CALLER_ID" --deployer
 }
 
 return_admin() {
-  local lender
-  lender=$(tag fixitSqlAdmin) || return
-  if [[ -n $lender ]]; then
-    [[ -n ${app:-} ]] || find_app
-    retry set_admin "${lender%% *}" "${lender#* }" || return
-    az group update --name "$group" --remove tags.fixitSqlAdmin --output none || return
-  fi
-  has_borrowed=false
+  local tagged
+  [[ -n $lender ]] || return 0
+  [[ -n ${app:-} ]] || find_app
+  retry set_admin "${lender%% *}" "${lender#* }" || return
+  lender=
+  tagged=$(tag fixitSqlAdmin) || return
+  [[ -z $tagged ]] || az group update --name "$group" --remove tags.fixitSqlAdmin --output none
 }

@@ -25,7 +25,7 @@ EVERYTHING: dict[str, Any] = {
     "backupDays": 21,
     "hasWebhook": True,
     "webhookUrl": "https://hooks.example.com/url-secret",
-    "webhookSecret": "signing-secret",
+    "webhookSecret": "whsec_" + "c2lnbmluZy1zZWNyZXQh" * 2,
     "hasTeams": True,
     "teamsUrl": "https://teams.example.com/teams-secret",
 }

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fixit_lib import __version__
 from tests.infra.arm import Json
 from tests.infra.tools import HERE, INFRA, run
 
@@ -63,6 +64,8 @@ class Azure:
             "settings": {},
             "listings": [["http", "store_task", "clean_photo", "monitor"]],
             "failures": {},  # By a part of a command line, what its next calls fail with.
+            "meanwhile": {},  # By a part of a command line, what another run changes just before.
+            "release": __version__,
         }
         for tool in ("az", "fixit", "gh", "sleep", "uv"):
             words = shlex.join([sys.executable, "-S", str(HERE / "programs" / "pretend.py"), tool])
@@ -71,7 +74,8 @@ class Azure:
         pattern = r"^param (\w+) = readEnvironmentVariable\('(\w+)', '(\w*)'\)"
         found = re.findall(pattern, (INFRA / "main.bicepparam").read_text(), re.MULTILINE)
         variables = {name: [variable, default] for name, variable, default in found}
-        built = {"template": {"parameters": template["parameters"]}, "variables": variables}
+        declared = {part: template[part] for part in ("parameters", "outputs")}
+        built = {"template": declared, "variables": variables}
         (folder / "built.json").write_text(json.dumps(built))
 
     def package(self, *, has_libraries: bool = True) -> Path:

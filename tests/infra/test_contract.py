@@ -183,7 +183,8 @@ def test_the_connection_count_is_what_the_code_can_open(deploy: Deploy, choice: 
     scale = made.one("sites")["properties"]["functionAppConfig"]["scaleAndConcurrency"]
     warm = {each["name"].split(":")[-1]: each["instanceCount"] for each in scale["alwaysReady"]}
     opens = {"httpTrigger": REQUEST_CONNECTIONS, "queueTrigger": WORKER_CONNECTIONS}
-    assert made.outputs["databaseConnections"] == sum(
+    timer = 1  # It prunes the ledger, one statement at a time.
+    assert made.outputs["databaseConnections"] == timer + sum(
         opens.get(trigger["type"], 0) * (scale["maximumInstanceCount"] + warm.get(name, 0))
         for name, trigger in triggers(made).items()
     )

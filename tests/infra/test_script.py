@@ -110,6 +110,7 @@ def test_a_pipeline_can_start_from_nothing_only_with_keys(azure: Azure) -> None:
         (SYNC, ["the host is starting"], 2, 0),
         ("fixit db upgrade", ["the ODBC driver 18 is not installed"], 1, 1),
         ("fixit smoke", ["no row"], 1, 1),
+        (SYNC, ["Ctrl-C"], 1, 130),
     ],
 )
 def test_only_what_may_pass_is_retried_a_failure_fails_the_run_and_the_firewall_closes(
@@ -159,7 +160,8 @@ def test_an_operators_command_has_the_settings_and_the_firewall_only_while_it_ru
     wanted = {"FixitStorage__queueServiceUri": "https://q", "FIXIT_DATABASE_URL": "a://b?c=d e"}
     azure.state["settings"] = wanted | {"FixitStorage__clientId": "x", "FIXIT_AUTH": "entra"}
     azure.state |= {"admin": FIRST_ADMIN, "failures": {"fixit status": ["something is failing"]}}
-    outcome = azure.run(INFRA / "operate.sh", "group", "fixit", "status")
+    of_another = {"FixitStorage": "UseDevelopmentStorage=true", "FIXIT_QUEUE_COUNT": "3"}
+    outcome = azure.run(INFRA / "operate.sh", "group", "fixit", "status", **of_another)
     rule = "az sql server firewall-rule"
     assert outcome.is_in_order(f"{rule} create", "fixit status", f"{rule} delete")
     assert (outcome.code, outcome.environment("fixit status")) == (1, wanted)
@@ -170,6 +172,7 @@ def test_the_real_azure_cli_accepts_every_call(azure: Azure, tmp_path: Path) -> 
     python = offline_python("az")
     azure.state |= {"failures": {"az ad sp show": ["not found"]}, "provider": "NotRegistered"}
     azure.state["choices"] = {"mailFrom": "fixit@example.com"}
+    azure.state["settings"] = {"FIXIT_TEAMS_URL": "@Microsoft.KeyVault(...)"}
     scripted = azure.deploy_well(DEPLOY_SMTP_URL="smtps://mail.example.com").calls
     del azure.state["tags.fixitDispatcherRole"]
     azure.state |= COLLEAGUE

@@ -67,8 +67,10 @@ def test_a_choice_in_the_file_wins_and_is_reported(azure: Azure) -> None:
         ),
         ({"choices": {"alwaysReadyJobs": {"clean_photos": 1}}}, "instances for "),
         ({"admin": FIRST_ADMIN}, "pass --defaults"),
+        ({"admin": FIRST_ADMIN, "choices": {"prefix": "other"}}, "param prefix = 'fixit'"),
+        ({"release": "0.1.0"}, "first on PATH"),
     ],
-    ids=["no vault", "half of the secrets", "no such job", "record deleted"],
+    ids=["no vault", "half of the secrets", "no such job", "record deleted", "prefix", "command"],
 )
 def test_what_would_deploy_and_then_be_wrong_is_refused(
     azure: Azure, state: arm.Json, advice: str
@@ -77,6 +79,20 @@ def test_what_would_deploy_and_then_be_wrong_is_refused(
     refused = azure.deploy("--keys")
     assert (refused.code, refused.named("az deployment group create")) == (1, [])
     assert advice in refused.said
+
+
+@pytest.mark.parametrize("variable", ["DEPLOY_WEBHOOK_SECRET", "DEPLOY_TEAMS_URL"])
+def test_a_secret_that_the_app_cannot_use_replaces_none(azure: Azure, variable: str) -> None:
+    refused = azure.deploy("--keys", **EXPORTED | {variable: "http://example.com/HIDDEN"})
+    assert (refused.code, azure.state["vault"]) == (1, [])
+    assert variable in refused.said
+    assert "HIDDEN" not in refused.said
+
+
+def test_the_app_reads_its_secrets_again_or_the_run_says_that_it_may_not(azure: Azure) -> None:
+    azure.state["settings"] = {"FIXIT_TEAMS_URL": "@Microsoft.KeyVault(...)"}
+    azure.state["failures"] = {"configreferences/appsettings/refresh": ["not supported"]}
+    assert "Not done: The app may take up to a day" in azure.deploy_well("--keys").said
 
 
 def test_a_pipeline_gets_a_user_once_and_the_administrator_stays(azure: Azure) -> None:
@@ -98,6 +114,24 @@ def test_a_borrowed_role_goes_back_after_a_failure_and_after_a_kill(azure: Azure
     azure.deploy_well()
     assert azure.state["admin"] == FIRST_ADMIN
     assert "tags.fixitSqlAdmin" not in azure.state
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        {"ad-admin list": {"admin": ["other", "Run"], "tags.fixitSqlAdmin": " ".join(FIRST_ADMIN)}},
+        {"--object-id colleague-id": {"tags.fixitSqlAdmin": ""}},
+        {"--deployer": {"admin": FIRST_ADMIN, "tags.fixitSqlAdmin": ""}},
+    ],
+    ids=["borrows", "removes the tag", "gives it back"],
+)
+def test_the_administrator_stays_whatever_another_run_does_with_the_role(
+    azure: Azure, meanwhile: arm.Json
+) -> None:
+    azure.state |= COLLEAGUE | {"admin": FIRST_ADMIN, "meanwhile": meanwhile}
+    azure.deploy_well("--keys", "--defaults")
+    assert (azure.state["admin"], azure.state["deployers"]) == (FIRST_ADMIN, ["colleague-id"])
+    assert (azure.state.get("tags.fixitSqlAdmin", ""), azure.state["meanwhile"]) == ("", {})
 
 
 def test_a_chosen_administrator_is_set_and_then_kept(azure: Azure) -> None:
@@ -124,12 +158,14 @@ def test_an_upgrade_closes_the_old_rule_once_the_app_is_proven_without_it(azure:
     others = {"the office": "198.51.100.1", "fixit-until-99999999999-1": "198.51.100.2"}
     left_behind = {"deploy-script": "198.51.100.3", "fixit-until-1000-1": "198.51.100.4"}
     azure.state["firewall"] = AZURE_RULE | others | left_behind
-    azure.state["failures"] = {"fixit smoke": ["no row"]}
-    assert azure.deploy("--keys").code == 1
-    assert azure.state["firewall"] == AZURE_RULE | others
+    for failure, code in (("no row", 1), ("Ctrl-C", 130)):
+        azure.state["failures"] = {"fixit smoke": [failure]}
+        assert azure.deploy("--keys").code == code
+        assert azure.state["firewall"] == AZURE_RULE | others
 
     closing = "az sql server firewall-rule delete"
-    assert azure.deploy_well().is_in_order("az deployment group create", closing, "az functionapp")
+    steps = ("az deployment group create", closing, "sleep 300", "az functionapp deployment")
+    assert azure.deploy_well().is_in_order(*steps)
     assert azure.state["firewall"] == others
 
     azure.state |= {"choices": {"sqlFirewall": "azure"}, "firewall": AZURE_RULE}

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from tests.harness.tools import require
@@ -27,6 +29,8 @@ def run(*command: object, **environment: str) -> subprocess.CompletedProcess[str
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
+        start_new_session=True,  # A pretend Ctrl-C goes to its whole process group.
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),  # As at a terminal.
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 
 tool, *words = sys.argv[1:]
@@ -61,30 +62,39 @@ def create_deployment():
     for name, rules in declared.items():
         if rules["type"] == "securestring" and values[name]:
             azure["vault"].append("".join(f"-{c.lower()}" if c.isupper() else c for c in name))
-    azure["properties.outputs.sqlFirewall.value"] = values["sqlFirewall"]
+    outputs = {name: f"the-{name}" for name in read(option("--template-file"))["outputs"]}
+    outputs["sqlFirewall"] = values["sqlFirewall"]
+    return {"properties": {"outputs": {name: {"value": outputs[name]} for name in outputs}}}
 
 
 def answer():
     query = option("--query")
     for part, errors in azure["failures"].items():
         if part in line and errors:
-            sys.exit(errors.pop())
+            if (error := errors.pop()) == "Ctrl-C":  # The real ones catch it too, and exit with 1.
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+                os.killpg(0, signal.SIGINT)
+            sys.exit(error)
+    for part in [part for part in azure["meanwhile"] if part in line]:
+        azure.update(azure["meanwhile"].pop(part))
     uses_directory = line.startswith("az ad ") or "graph.microsoft.com" in line
     if uses_directory and azure["user.type"] != "user":
         sys.exit("Insufficient privileges to complete the operation.")
     match [tool, *words]:
+        case ["fixit", "--version"]:
+            return f"fixit {azure['release']}"
         case ["fixit", "db", *_]:
             database()
         case ["az", "bicep", *_]:
             return json.dumps(build_parameters())
         case ["az", "deployment", "group", "create", *_] if option("--parameters")[0] == "@":
-            create_deployment()
+            return json.dumps(create_deployment())
         case ["az", "deployment", "group", "list", *_] if query.startswith("length"):
             return int(azure["record"].get("authClientId") == {"value": ""})
         case ["az", "deployment", "group", "list", *_]:
             return json.dumps(azure["record"] or None)
         case ["az", "resource", "list", *_]:
-            kinds = ["Microsoft.Sql/servers"] * bool(azure["admin"])
+            kinds = ["Microsoft.Sql/servers", "Microsoft.Web/sites"] * bool(azure["admin"])
             kinds += ["Microsoft.KeyVault/vaults"] * bool(azure["vault"])
             return json.dumps([{"type": kind, "name": APP, "id": "/the-id"} for kind in kinds])
         case ["az", "rest", *_] if "/secrets?" in line:
