@@ -29,7 +29,7 @@ class Usage:
 
 
 TIMER_ROUND: Final = Usage(
-    executions=1, instance_seconds=1, queue_requests=13, blob_writes_or_lists=13, blob_reads=2
+    executions=1, instance_seconds=1, queue_requests=30, blob_writes_or_lists=14, blob_reads=3
 )
 # 30 requests from people, then one task, one photo and three mails. Each wakes a worker, which
 # polls its queue once a second for two minutes. A year's photos are kept.
