@@ -172,7 +172,7 @@ def test_the_real_azure_cli_accepts_every_call(azure: Azure, tmp_path: Path) -> 
     python = offline_python("az")
     azure.state |= {"failures": {"az ad sp show": ["not found"]}, "provider": "NotRegistered"}
     azure.state["choices"] = {"mailFrom": "fixit@example.com"}
-    azure.state["settings"] = {"FIXIT_TEAMS_URL": "@Microsoft.KeyVault(...)"}
+    azure.state["settings"] = {"FIXIT_WEBHOOK_SECRET": "@Microsoft.KeyVault(...)"}
     scripted = azure.deploy_well(DEPLOY_SMTP_URL="smtps://mail.example.com").calls
     del azure.state["tags.fixitDispatcherRole"]
     azure.state |= COLLEAGUE
