@@ -123,7 +123,7 @@ async def test_what_waits_holds_no_text_and_outlives_its_task(team, hook, teams)
 async def test_what_was_queued_before_an_erasure_arrives_without_the_person(
     team, hook, teams, monkeypatch
 ):
-    monkeypatch.setattr(erasing, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(erasing, "SETTLE_SECONDS", 1)  # SQLite's clock has whole seconds.
     hook.stop(), teams.stop()
     her = team.member("marker")
     task = await her.report("Marker's pipe", owner="marker")
