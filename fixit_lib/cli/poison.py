@@ -31,19 +31,14 @@ app = typer.Typer(help="See, mend and replay messages that failed.", no_args_is_
 
 
 @app.command("list")
+@options.with_filters
 def list_records(
-    queue: options.Queue = None,
-    cause: options.Cause = None,
-    group: options.Group = None,
-    since: options.Time = None,
-    until: options.Time = None,
-    text: options.Text = None,
+    wanted: Filter,
     state: options.State = "open",
     full: Annotated[bool, typer.Option("--full", help="Every record, however many.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """List records, in groups by what went wrong."""
-    wanted = Filter(queue=queue, cause=cause, group=group, since=since, until=until, text=text)
 
     async def action(_: Services, poison: PoisonRecords) -> bool:
         records = await poison.matching(wanted, state)
@@ -51,24 +46,16 @@ def list_records(
         if as_json:
             output.print_json(records)
         elif records or not is_partial:
-            output.print_groups(records, is_full=full or bool(group or text))
+            output.print_groups(records, is_full=full or bool(wanted.group or wanted.text))
         return is_partial
 
     raise typer.Exit(int(with_records(action)))
 
 
 @app.command()
-def export(
-    queue: options.Queue = None,
-    cause: options.Cause = None,
-    group: options.Group = None,
-    since: options.Time = None,
-    until: options.Time = None,
-    text: options.Text = None,
-    state: options.State = "open",
-) -> None:
+@options.with_filters
+def export(wanted: Filter, state: options.State = "open") -> None:
     """Print whole records as JSON Lines."""
-    wanted = Filter(queue=queue, cause=cause, group=group, since=since, until=until, text=text)
 
     async def action(_: Services, poison: PoisonRecords) -> bool:
         records = await poison.matching(wanted, state)

@@ -1,10 +1,12 @@
 """What the `fixit poison` commands share: their options, and the way to the archive."""
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Annotated, TypeVar
+from functools import wraps
+from typing import Annotated, Any, Final, TypeVar
 
 import typer
 
@@ -20,19 +22,42 @@ from fixit_lib.wiring import Services
 
 T = TypeVar("T")
 
-Time = Annotated[
+_Time = Annotated[
     datetime | None, typer.Option(parser=moments.moment, metavar="TIME", help=moments.HELP)
 ]
-Queue = Annotated[str | None, typer.Option(help="Only from this queue.")]
-Cause = Annotated[str | None, typer.Option(help="Only with this cause.")]
-Group = Annotated[str | None, typer.Option(help="Only in this group, by the id that list shows.")]
-Text = Annotated[str | None, typer.Option(help="Only with these words in id, reason or body.")]
+_FILTERS: Final = {
+    "queue": Annotated[str | None, typer.Option(help="Only from this queue.")],
+    "cause": Annotated[str | None, typer.Option(help="Only with this cause.")],
+    "group": Annotated[
+        str | None, typer.Option(help="Only in this group, by the id that list shows.")
+    ],
+    "since": _Time,
+    "until": _Time,
+    "text": Annotated[
+        str | None, typer.Option(help="Only with these words in id, reason or body.")
+    ],
+}
+
 State = Annotated[RecordState, typer.Option(help="Which records.")]
 Json = Annotated[bool, typer.Option("--json", help="For scripts.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A record's id, its start, or its task's.")]
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
 All = Annotated[bool, typer.Option("--all", help="Every record in that state.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")]
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the filter options, which it gets as a `Filter` in its first parameter."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(Filter(**{name: given.pop(name) for name in _FILTERS}), **given)
+
+    _, *own = inspect.signature(command).parameters.values()
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    filters = (inspect.Parameter(n, kind, default=None, annotation=a) for n, a in _FILTERS.items())
+    run.__signature__ = inspect.Signature([*filters, *own])  # type: ignore[attr-defined]
+    return run
 
 
 def with_records(

@@ -29,15 +29,11 @@ _FOREIGN: Final = (
 )
 
 
+@options.with_filters
 def replay(
+    wanted: Filter,
     ids: options.Ids = None,
     everything: options.All = False,
-    queue: options.Queue = None,
-    cause: options.Cause = None,
-    group: options.Group = None,
-    since: options.Time = None,
-    until: options.Time = None,
-    text: options.Text = None,
     state: options.State = "open",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     rate: Annotated[float, typer.Option(min=0.1, help="Messages a second.")] = DEFAULT_RATE,
@@ -47,7 +43,6 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Send records back to their queues. Safe to interrupt and to repeat."""
-    wanted = Filter(queue=queue, cause=cause, group=group, since=since, until=until, text=text)
     chosen = _choose("replay", ids, everything, wanted, state, as_json)
     if any(record.is_foreign for record in chosen.records):
         say(_FOREIGN, style="yellow", stderr=True)
@@ -60,20 +55,15 @@ def replay(
     chosen.carry_out(rate, timeout if wait else None)
 
 
+@options.with_filters
 def discard(
+    wanted: Filter,
     ids: options.Ids = None,
     everything: options.All = False,
-    queue: options.Queue = None,
-    cause: options.Cause = None,
-    group: options.Group = None,
-    since: options.Time = None,
-    until: options.Time = None,
-    text: options.Text = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Set records aside for 30 days. Until then they can be restored or replayed."""
-    wanted = Filter(queue=queue, cause=cause, group=group, since=since, until=until, text=text)
     chosen = _choose("discard", ids, everything, wanted, "open", as_json)
     desk.refuse_replayed(chosen.records)
     if not yes:
@@ -81,42 +71,32 @@ def discard(
     chosen.carry_out()
 
 
+@options.with_filters
 def restore(
+    wanted: Filter,
     ids: options.Ids = None,
     everything: options.All = False,
-    queue: options.Queue = None,
-    cause: options.Cause = None,
-    group: options.Group = None,
-    since: options.Time = None,
-    until: options.Time = None,
-    text: options.Text = None,
     state: options.State = "discarded",
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Bring discarded or replayed records back among the open ones."""
-    wanted = Filter(queue=queue, cause=cause, group=group, since=since, until=until, text=text)
     chosen = _choose("restore", ids, everything, wanted, state, as_json)
     if not (yes or ids or as_json) and _is_at_terminal():
         chosen.confirm("Bring back {}?")
     chosen.carry_out()
 
 
+@options.with_filters
 def purge(
+    wanted: Filter,
     ids: options.Ids = None,
     everything: options.All = False,
-    queue: options.Queue = None,
-    cause: options.Cause = None,
-    group: options.Group = None,
-    since: options.Time = None,
-    until: options.Time = None,
-    text: options.Text = None,
     state: options.State = "open",
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Destroy records for good."""
-    wanted = Filter(queue=queue, cause=cause, group=group, since=since, until=until, text=text)
     chosen = _choose("purge", ids, everything, wanted, state, as_json)
     if not yes:
         states = " and ".join(sorted({record.state for record in chosen.records}))
