@@ -1,1 +1,1 @@
-"""`make bench`: Fix It beside its peers, in one run. docs/performance.md has the method."""
+"""`make bench`: Fix It beside its peers, in one run. See docs/changing/performance.md."""

@@ -1,4 +1,4 @@
-"""Print the monthly bill of docs/cost.md, from infra/prices.toml and the assumptions below."""
+"""Print the bill of docs/running/cost.md, from infra/prices.toml and the assumptions below."""
 
 import re
 import tomllib

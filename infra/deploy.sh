@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From nothing to a proven row. Safe to repeat, also after a failure. See docs/deploy.md.
+# From nothing to a proven row. Safe to repeat, also after a failure. See docs/running/deploy.md.
 set -euo pipefail
 
 usage() {
@@ -83,7 +83,7 @@ deploy() {
   if [[ $sign_in == entra ]]; then
     connect_sign_in
     assign_operator ||
-      undone+=("The app may have no operator. docs/deploy.md says how to assign the role.")
+      undone+=("The app may have no operator. docs/running/deploy.md says how to assign the role.")
   fi
   step "3. Schema and database user"
   prepare_database

@@ -1,4 +1,4 @@
-metadata description = 'Fix It: a function app, its queues and its database. See docs/deploy.md.'
+metadata description = 'Fix It: a function app, its queues and its database. See docs/running/deploy.md.'
 
 @description('Starts every resource\'s name. Lower-case letters and digits.')
 @minLength(3)

@@ -1,6 +1,6 @@
 using 'main.bicep'
 
-// Your choices go here. main.bicep describes every parameter; docs/sizing.md has larger sets.
+// Your choices go here. main.bicep describes every parameter; docs/running/sizing.md has larger sets.
 // With deploy.sh, a parameter that this file leaves out keeps the value that it was deployed with.
 //
 // param alertEmail = 'operators@example.com'

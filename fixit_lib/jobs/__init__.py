@@ -1,4 +1,4 @@
-"""Every kind of work that Fix It queues. docs/how-to/add-a-job.md shows how to add one."""
+"""Every kind of work that Fix It queues. docs/changing/add-a-job.md shows how to add one."""
 
 from fixit_lib.jobs import (
     call_webhook,

@@ -16,7 +16,7 @@ fail() {
 require_tools() {
   local tool
   for tool in fixit az; do
-    command -v "$tool" >/dev/null || fail "$tool is not on PATH. docs/deploy.md lists what is needed."
+    command -v "$tool" >/dev/null || fail "$tool is not on PATH. docs/running/deploy.md lists what is needed."
   done
 }
 

@@ -1,4 +1,4 @@
-"""Follows docs/how-to in a copy of the checkout, with a job and a field that Fix It lacks."""
+"""Follows docs/changing in a copy of the checkout, with a job and a field that Fix It lacks."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from tests.harness.system import BRISK, OPERATOR, eventually
 class Checkout:
     def __init__(self, folder, how_to):
         self.folder, self.env = folder, {"PYTHONPATH": str(folder)}
-        page = (ROOT / "docs/how-to" / how_to).read_text("utf-8")
+        page = (ROOT / "docs/changing" / how_to).read_text("utf-8")
         self.blocks = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
         kept = [
             "fixit_lib",

@@ -12,7 +12,7 @@ import pytest
 from tests.harness.samples import csharp_message, task_message
 from tests.harness.system import OPERATOR, as_user, eventually, migrated, run_sql
 
-RUNBOOK = Path(__file__).parents[2] / "docs" / "runbook.md"
+RUNBOOK = Path(__file__).parents[2] / "docs/running/runbook.md"
 
 
 @pytest.fixture

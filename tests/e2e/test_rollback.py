@@ -1,4 +1,4 @@
-"""docs/upgrade.md, followed with the real release 0.1.0: upgrade, roll back, and upgrade again."""
+"""docs/running/upgrade.md, followed with the real 0.1.0: upgrade, roll back, and upgrade again."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor

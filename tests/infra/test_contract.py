@@ -205,7 +205,7 @@ def test_the_default_scale_fits_the_default_database_with_a_second_region_mail_a
 
 
 def test_the_sizing_table_gives_the_connections_of_its_parameters(deploy: Deploy) -> None:
-    page = (ROOT / "docs" / "sizing.md").read_text()
+    page = (ROOT / "docs/running/sizing.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
     for column in (1, 2, 3):
         choice = {row[0]: int(row[column]) for row in rows}

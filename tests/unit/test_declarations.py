@@ -1,4 +1,4 @@
-"""Each step of adding a job or a field has been taken. docs/how-to has the steps."""
+"""Each step of adding a job or a field has been taken. docs/changing has the steps."""
 
 import importlib
 import json
@@ -49,7 +49,7 @@ def test_every_field_after_version_1_is_marked_and_has_a_default():
 
 
 def test_every_field_is_documented():
-    page = (ROOT / "docs/api.md").read_text("utf-8")
+    page = (ROOT / "docs/calling/api.md").read_text("utf-8")
     assert [name for name in Content.model_fields if f"`{name}`" not in page] == []
 
 

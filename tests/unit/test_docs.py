@@ -1,0 +1,30 @@
+import re
+
+from tests.harness.host import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = [
+        (page.name, target.name, anchor)
+        for page in PAGES
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = ROOT / "README.md"
+    assert {page.resolve() for page in PAGES if page != readme} <= dict(links(readme)).keys()
