@@ -34,7 +34,7 @@ bench: .venv/ready-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: .venv/ready-dev
-	$(BIN)/python -m tests.chaos.campaign $(ARGS)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 # The templates make a queue for each job.
 queues: .venv/ready

@@ -1,104 +1,163 @@
 """The fault campaign: `make chaos`. The seed fixes the faults and the tasks, but not the timing."""
 
-import argparse
+import asyncio
 import random
-import shutil
-import sys
-import tempfile
+import threading
 import time
-from collections import Counter
+import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
-from tests.chaos.checker import check
-from tests.chaos.clients import Clients, Ledger
-from tests.chaos.faults import FAULTS
-from tests.chaos.world import World
-from tests.harness.system import eventually
+from fixit_lib.operations.monitor import monitor
+from fixit_lib.settings import read_settings
+from fixit_lib.wiring import Services
+from tests.chaos.checks.tasks import is_too_new, needs_an_operator
+from tests.chaos.clients import Clients
+from tests.chaos.faults import FAULTS, Scene
+from tests.chaos.ledger import Ledger
+from tests.chaos.outcome import gather
+from tests.chaos.plan import ROUND_SECONDS, plan
+from tests.chaos.world import QUEUES, World
 
-_MOST_BACKLOG = 400  # Azurite slows sharply beyond about 500 messages.
-
-
-def run(folder, tasks, faults, seed, kinds=tuple(FAULTS), sabotage=None):
-    """The broken promises."""
-    chance, ledger = random.Random(seed), Ledger()
-    rounds = _plan(chance, faults, kinds)
-    # Past all five attempts and, in a long campaign, past the two minutes that a worker waits.
-    long_outages = [20, 135, 20] if faults >= 50 else [20]
-    with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
-        world = World(folder, stack, sabotage)
-        clients = Clients(world, ledger, seed)
-        for index, names in enumerate(rounds):
-            print(f"{len(ledger.accepted):6} accepted; now: {', '.join(names)}", flush=True)
-            share = pool.map(clients.accept_one, range(index, tasks, len(rounds)))
-            time.sleep(chance.uniform(0.1, 0.8))  # So that the fault strikes work under way.
-            with ExitStack() as active:
-                for name in names:
-                    active.enter_context(FAULTS[name][1](world, ledger, chance))
-                is_long = "database stopped" in names and long_outages
-                time.sleep(long_outages.pop() if is_long else chance.choice([2, 3, 4, 6, 10]))
-            list(share)
-            eventually(lambda: world.backlog() < _MOST_BACKLOG, seconds=300)
-        _settle(world)
-        broken, doubles = check(world, ledger)
-        # Only a notice in flight can double, and each host has at most four of those.
-        in_flight = {"host killed": 4, "mail down": 8}
-        if doubles > sum(in_flight.get(name, 0) for names in rounds for name in names):
-            broken["notices doubled outside their window"] = [doubles]
-        photos = sum(entry.colour is not None for _, entry in ledger.accepted)
-        print(f"Faults: {dict(Counter(name for names in rounds for name in names))}")
-        print(f"{len(ledger.accepted)} accepted, {photos} of them with photos")
-        print(f"{len(ledger.unanswered)} submits without a key got no 202")
-        print(f"{len(ledger.finished)} finished, {len(ledger.deleted)} deleted")
-        print(f"{len(ledger.csharp_titles)} C# messages, {len(world.systems[0].rows())} rows")
-        print(f"{len(ledger.junk)} junk messages, {len(world.systems[0].poison())} poison records")
-        print(f"{len(world.mail.received)} notices, of which {doubles} doubles")
-    return broken
+_TASKS_PER_CHANGE = 8
+_MOST_BACKLOG = 600  # The next round waits for this, since Azurite slows with its queues' length.
+_MOST_BACKLOG_SECONDS = 60
+# The bound on draining is this, for leases, claims and the work itself, and one retry's delay. That
+# is half of a message's age, and 5 minutes at most.
+_DRAIN_SECONDS = 180
+_LONGEST_DELAY_SECONDS = 300
 
 
-def _plan(chance, faults, kinds):
-    """Each kind equally often. Some strike in pairs, where they break different things."""
-    names = [kinds[n % len(kinds)] for n in range(faults)]
-    chance.shuffle(names)
-    rounds = []
-    for name in names:
-        may_join = rounds and len(rounds[-1]) == 1 and FAULTS[rounds[-1][0]][0] != FAULTS[name][0]
-        if may_join and chance.random() < 0.5:
-            rounds[-1].append(name)
-        else:
-            rounds.append([name])
-    return rounds
+def run(folder, tasks, faults, seed, cut_short=None):
+    """The outcome. Once the event `cut_short` is set, no further round starts."""
+    with ExitStack() as stack:
+        campaign = _Campaign(World(folder, stack), seed)
+        rounds = plan(random.Random(seed), faults)
+        with campaign.watching():
+            for index, strikes in enumerate(rounds):
+                if not (cut_short and cut_short.is_set()):
+                    campaign.say(f"round {index + 1} of {len(rounds)}", [s.name for s in strikes])
+                    campaign.play(strikes, range(index, tasks, len(rounds)))
+            seconds, bound = campaign.drain()
+        for is_last_try in (False, False, True):
+            try:
+                return gather(campaign.world, campaign.ledger, seconds, bound)
+            except Exception:
+                if is_last_try:
+                    raise
+                campaign.note_hiccup()
+                campaign.guarded(campaign.world.mend)
 
 
-def _settle(world):
-    """Finishes the replays that were cut short, and nothing else that an operator might do."""
+class _Campaign:
+    def __init__(self, world, seed):
+        self.world, self.ledger, self._seed = world, Ledger(), seed
+        self._clients = Clients(world, self.ledger, seed)
+        self._started_at = time.time()
 
-    def is_quiet():
-        if world.backlog():
+    def say(self, what, details):
+        elapsed, accepted = time.time() - self._started_at, len(self.ledger.accepted)
+        print(
+            f"{time.strftime('%X')} {elapsed:4.0f} s {accepted:6} tasks, {what}:",
+            details,
+            flush=True,
+        )
+
+    def note_hiccup(self):
+        self.ledger.hiccups.append(traceback.format_exc())
+        self.say("a hiccup", self.ledger.hiccups[-1])
+
+    def guarded(self, work, *arguments):
+        """A failure of the campaign's own code is reported at the end, and does not end the run."""
+        try:
+            return work(*arguments)
+        except Exception:
+            return self.note_hiccup()
+
+    @contextmanager
+    def watching(self):
+        stopping = threading.Event()
+        with ThreadPoolExecutor() as threads:
+            threads.submit(
+                self.guarded, self.world.database.watch, self.ledger.database_down, stopping
+            )
+            for _ in range(2):
+                threads.submit(self.guarded, self._clients.poll, stopping)
+            try:
+                yield
+            finally:
+                stopping.set()
+
+    def play(self, strikes, numbers):
+        """One round. Submits and changes are spread over its time, each with their own threads."""
+        start, hiccups = time.time(), len(self.ledger.hiccups)
+        is_restore = any(strike.name == "restore" for strike in strikes)
+        seconds = ROUND_SECONDS * (2 if is_restore else 1)  # So that work waits in its pause.
+
+        def when_due(act, index):
+            time.sleep(max(start + seconds * index / len(numbers) - time.time(), 0))
+            self.guarded(act, numbers[index])
+
+        with ExitStack() as stack:
+            striking, submitting, changing = (
+                stack.enter_context(ThreadPoolExecutor(size)) for size in (len(strikes), 6, 4)
+            )
+            for strike in strikes:
+                striking.submit(self.guarded, self._strike, strike)
+            for index in range(len(numbers)):
+                submitting.submit(when_due, self._clients.submit, index)
+                if index % (2 if len(numbers) < 100 else _TASKS_PER_CHANGE) == 0:
+                    changing.submit(when_due, self._clients.change, index)
+        needs_mending = len(self.ledger.hiccups) > hiccups
+        if not needs_mending and (dead := self.world.dead_hosts()):
+            self.ledger.surprises += [f"{each.folder.name} ended by itself" for each in dead]
+            needs_mending = True
+        if needs_mending:
+            self.guarded(self.world.mend)
+        self.guarded(self._wait_for_room)
+
+    def drain(self):
+        """How long it took until no work was left, and the bound on that."""
+        start = time.time()
+        bound = _DRAIN_SECONDS + min((start - self._started_at) / 2, _LONGEST_DELAY_SECONDS)
+        said_at = 0
+        while time.time() - start <= bound and not self.guarded(self._is_drained):
+            if time.time() - said_at > 10:
+                said_at = time.time()
+                self.say("draining", self.guarded(self.world.backlog))
+            time.sleep(1)
+        return time.time() - start, bound
+
+    def _strike(self, strike):
+        fault, scene = FAULTS[strike.name], Scene(self.world, self.ledger, self._clients)
+        self.ledger.most_doubles += fault.most_doubles
+        time.sleep(strike.after_seconds)
+        start = time.time()
+        with fault.strike(scene, random.Random(f"{self._seed} {strike}")):
+            time.sleep(strike.seconds)
+        self.ledger.faults.append((strike.name, start, time.time()))
+
+    def _wait_for_room(self):
+        give_up_at = time.time() + _MOST_BACKLOG_SECONDS
+        while sum((backlog := self.world.backlog()).values()) > _MOST_BACKLOG:
+            if time.time() > give_up_at:
+                return self.say("going on despite a backlog", backlog)
+            time.sleep(0.5)
+        return None
+
+    def _is_drained(self):
+        """It replays what an operator would, and runs the timer's round without waiting for it."""
+        world = self.world
+        if any(world.backlog().values()):
             return False
-        world.systems[0].fixit("poison", "replay", "--text", "Planted")  # Also sweeps.
-        poison = (a.depth(q.name) for a in world.accounts for q in a.queues.list_queues())
-        return not any(poison) and not world.backlog()
+        asyncio.run(self._run_timer())
+        records = world.operator.poison()
+        if ids := [record["id"] for record in records if needs_an_operator(record)]:
+            world.operator.fixit("poison", "replay", *ids)
+        unswept = (each.depth(f"{queue}-poison") for each in world.accounts for queue in QUEUES)
+        is_waiting = ids or any(map(is_too_new, records)) or any(unswept)
+        return not (is_waiting or any(world.backlog().values()))
 
-    eventually(is_quiet, seconds=600)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=10_000)
-    parser.add_argument("--faults", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--sabotage", choices=["deduplication", "pause"])
-    folder = Path(tempfile.mkdtemp(prefix="fixit-chaos-"))
-    broken = run(folder, **vars(parser.parse_args()))
-    for promise, cases in broken.items():
-        print(f"BROKEN: {promise}: {len(cases)}, such as {cases[:3]}")
-    if broken:
-        sys.exit(f"The hosts' logs are in {folder}")
-    shutil.rmtree(folder)
-    print("Every promise held.")
-
-
-if __name__ == "__main__":
-    main()
+    async def _run_timer(self):
+        async with Services(read_settings(self.world.operator.env)) as services:
+            await monitor(services)

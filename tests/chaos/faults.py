@@ -1,53 +1,181 @@
-"""The faults. Each lasts as long as its `with` block, and is filed under what it breaks."""
+"""The faults. Each lasts as long as its `with` block."""
 
 import signal
-from contextlib import contextmanager
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
-from tests.chaos.clients import Entry
+from tests.chaos.clients import Clients
+from tests.chaos.ledger import REFUSED_PEOPLE, Ledger, Report
+from tests.chaos.world import World
 from tests.harness.samples import csharp_message, task_message
 from tests.harness.system import eventually
 
+_MAILS_AT_ONCE = 3  # For each host.
+# The app gives up on a connection that hangs after 11 s, and doubts the database for 2 s more.
+_DEAD_LINK_SECONDS = 13
+
+
+class Scene(NamedTuple):
+    world: World
+    ledger: Ledger
+    clients: Clients
+
 
 @contextmanager
-def kill_a_host(world, ledger, chance):
-    host = chance.choice(world.systems).host
+def kill_a_host(scene, chance):
+    host = chance.choice(scene.world.systems).host
     host.kill()
     yield
     host.start()
 
 
 @contextmanager
-def stop_the_database(world, ledger, chance):
-    world.postgres.stop(chance.choice(["fast", "immediate"]))
+def deploy_a_bad_release(scene, chance):
+    system = chance.choice(scene.world.systems)
+    scene.world.deploy(system, is_bad=True)
     yield
-    world.postgres.start()
+    scene.world.deploy(system, is_bad=False)
 
 
 @contextmanager
-def break_the_database_link(mode, world, ledger, chance):
-    world.database_proxy.mode = mode
+def run_release_1_too(scene, chance):
+    world = scene.world
+    world.release_1.host.start()
+    world.serving = [*world.systems, world.release_1]
     yield
-    world.database_proxy.mode = "pass"
+    world.serving = list(world.systems)
+    world.release_1.host.stop()
 
 
 @contextmanager
-def break_the_primary(mode, world, ledger, chance):
-    world.cable.set(mode)
+def skew_the_clocks(scene, chance):
+    scene.world.skew_clocks(chance.choice([-30, 30]))
     yield
-    world.cable.set("pass")
+    scene.world.skew_clocks(0)
 
 
 @contextmanager
-def stop_the_mail(world, ledger, chance):
-    world.mail.stop()
-    yield
-    world.mail.start()
+def _database_down(ledger, seconds_after=1):
+    start = time.time()
+    try:
+        yield
+    finally:
+        ledger.database_down.append((start, time.time() + seconds_after))
 
 
 @contextmanager
-def send_junk(world, ledger, chance):
-    mark = len(ledger.junk)
+def stop_the_database(scene, chance):
+    with _database_down(scene.ledger):
+        scene.world.database.server.stop(chance.choice(["fast", "immediate"]))
+        yield
+        scene.world.database.server.start()
+
+
+@contextmanager
+def break_the_database_link(mode, scene, chance):
+    with _database_down(scene.ledger, _DEAD_LINK_SECONDS if mode == "hang" else 1):
+        scene.world.database.proxy.mode = mode
+        yield
+        scene.world.database.proxy.mode = "pass"
+
+
+@contextmanager
+def burden_the_database(mode, scene, chance):
+    """It still answers reads, so it does not count as down."""
+    scene.world.database.set_mode(mode)
+    yield
+    scene.world.database.set_mode("well")
+
+
+@contextmanager
+def lock_the_tasks(scene, chance):
+    with scene.world.database.locked():
+        yield
+
+
+@contextmanager
+def restore_and_recover(scene, chance):
+    """As docs/runbook.md says. The backup is from the start of the fault."""
+    world, since = scene.world, datetime.now(UTC).isoformat()
+    backup = world.database.back_up()
+    yield
+    _insist(world, "pause", "--reason", "Restoring")
+    with _database_down(scene.ledger):
+        scene.ledger.restores.append(restore := world.database.swap_in(backup))
+    _insist(world, "db", "upgrade")
+    _insist(world, "db", "recover", "--since", since)
+    restore.recovered_at = time.time()
+    _insist(world, "resume")
+
+
+@contextmanager
+def break_the_primary(mode, scene, chance):
+    scene.world.cable.set(mode)
+    yield
+    scene.world.cable.set("pass")
+
+
+@contextmanager
+def stop_the_mail(scene, chance):
+    scene.world.mail.stop()
+    yield
+    scene.world.mail.start()
+
+
+@contextmanager
+def mute_the_mail(scene, chance):
+    scene.world.mail.is_mute = True
+    yield
+    scene.world.mail.is_mute = False
+
+
+@contextmanager
+def refuse_some_recipients(scene, chance):
+    refusal = "550 5.1.1 Recipient address rejected: User unknown"
+    scene.world.mail.replies = {f"{name}@example.com": refusal for name in REFUSED_PEOPLE}
+    yield
+    scene.world.mail.replies = {}
+
+
+@contextmanager
+def stop_the_receiver(scene, chance):
+    scene.world.receiver.stop()
+    yield
+    scene.world.receiver.start()
+
+
+@contextmanager
+def break_the_receiver(modes, scene, chance):
+    scene.world.receiver.mode = chance.choice(modes)
+    yield
+    scene.world.receiver.mode = "pass"
+
+
+@contextmanager
+def pause_the_workers(scene, chance):
+    """The operator does not wait long for workers that another fault holds up."""
+    with scene.world.operator.start_fixit("pause") as pause:
+        yield
+        with suppress(subprocess.TimeoutExpired):
+            pause.wait(5)
+        pause.kill()
+    _insist(scene.world, "resume")
+
+
+@contextmanager
+def kill_the_decoder(scene, chance):
+    scene.clients.submit(chance.random(), kills_decoder=True)
+    yield
+
+
+@contextmanager
+def send_junk(scene, chance):
+    ledger, mark = scene.ledger, len(scene.ledger.junk)
     bodies = [
         f"junk {mark}",
         f'{{"id": "junk {mark}"}}',
@@ -55,45 +183,77 @@ def send_junk(world, ledger, chance):
     ]
     titles = [f"From C# {mark} {n}" for n in range(5)]  # Good neighbours, which have no id.
     good = [csharp_message(Title=title) for title in titles]
-    chance.choice(world.accounts).put("fixits", *bodies, *good)
+    chance.choice(scene.world.accounts).put("fixits", *bodies, *good)
     ledger.junk += bodies
     ledger.csharp_titles += titles
     yield
 
 
 @contextmanager
-def interrupt_a_replay(world, ledger, chance):
+def interrupt_a_replay(scene, chance):
     """Of good tasks, planted in poison as if crashes had put them there."""
-
-    def replayed():
-        return len(world.accounts[0].names("poison", "replayed/"))
-
-    before = replayed()
-    for _ in range(40):
+    account = scene.world.accounts[0]
+    for _ in range(20):
         message = task_message(title=f"Planted {chance.random()}", resends=3)
-        world.accounts[0].put("fixits-poison", message.encode())
-        ledger.accepted.append((str(message.task_id), Entry(message.title, None, "ana", "bruno")))
-    with world.systems[0].start_fixit(
-        "poison", "replay", "--text", "Planted", "--rate", "3"
-    ) as replay:
-        eventually(lambda: replay.poll() is not None or replayed() > before, seconds=120)
+        account.put("fixits-poison", message.encode())
+        report = Report(message.title, None, message.created_by, message.owner)
+        scene.ledger.accepted.append((str(message.task_id), report))
+    command = ("poison", "replay", "--text", "Planted", "--rate", "3")
+    with scene.world.systems[0].start_fixit(*command) as replay:
+        with suppress(subprocess.TimeoutExpired):
+            replay.wait(2)  # For the command to start.
         yield
         replay.send_signal(chance.choice([signal.SIGKILL, signal.SIGTERM]))
         replay.communicate()
 
 
+def _insist(world, *command):
+    """Each of these commands says that it is safe to repeat."""
+
+    def succeeds():
+        with world.operator.start_fixit(*command) as process:
+            output = "".join(process.communicate())
+        if process.returncode:
+            print(f"fixit {' '.join(command)} is tried again, after: {output}", flush=True)
+        return not process.returncode
+
+    eventually(succeeds, seconds=300)
+
+
+class Fault(NamedTuple):
+    strike: Callable
+    takes: str  # Faults that share one of these words never overlap.
+    weight: int = 4  # How often it comes. Those that take long are rare.
+    most_doubles: int = 0  # Mails that may be under way, and whose outcome it can hide.
+
+
+_ONE, _BOTH = _MAILS_AT_ONCE, 2 * _MAILS_AT_ONCE
+# A campaign starts with each of these once, in this order: first those whose effects last longest.
 FAULTS = {
-    "host killed": ("host", kill_a_host),
-    "database stopped": ("database", stop_the_database),
-    "database hung": ("database", partial(break_the_database_link, "hang")),
-    "database cut off after a commit": (
-        "database",
-        partial(break_the_database_link, "cut-after-commit"),
+    "host killed": Fault(kill_a_host, "host", 6, _ONE),
+    "mail taken, with no answer": Fault(mute_the_mail, "mail", 2, _BOTH),
+    "webhook hangs": Fault(partial(break_the_receiver, ["hang", "mute"]), "webhook", 1),
+    "database slow": Fault(partial(burden_the_database, "slow"), "database"),
+    "release 0.1.0 runs too": Fault(run_release_1_too, "release", 3, 4),
+    "clocks skewed": Fault(skew_the_clocks, "clock", 6),
+    "mail refused for some": Fault(refuse_some_recipients, "mail"),
+    "database cut off after a commit": Fault(
+        partial(break_the_database_link, "cut-after-commit"), "database"
     ),
-    "primary cut off": ("storage", partial(break_the_primary, "refuse")),
-    "primary hung": ("storage", partial(break_the_primary, "hang")),
-    "primary loses its replies": ("storage", partial(break_the_primary, "lose-replies")),
-    "mail down": ("mail", stop_the_mail),
-    "junk": ("junk", send_junk),
-    "replay interrupted": ("replay", interrupt_a_replay),
+    "bad release": Fault(deploy_a_bad_release, "host", 2, _BOTH),
+    "database hung": Fault(partial(break_the_database_link, "hang"), "database", 2),
+    "photo kills its decoder": Fault(kill_the_decoder, "release", 1),
+    "primary loses its replies": Fault(partial(break_the_primary, "lose-replies"), "storage"),
+    "database stopped": Fault(stop_the_database, "database", 3, _BOTH),
+    "primary hung": Fault(partial(break_the_primary, "hang"), "storage"),
+    "junk": Fault(send_junk, "junk", 6),
+    "replay interrupted": Fault(interrupt_a_replay, "replay"),
+    "database full": Fault(partial(burden_the_database, "full"), "database", 3),
+    "primary cut off": Fault(partial(break_the_primary, "refuse"), "storage"),
+    "webhook down": Fault(stop_the_receiver, "webhook"),
+    "mail down": Fault(stop_the_mail, "mail", 4, _BOTH),
+    "database locked": Fault(lock_the_tasks, "database", 2),
+    "webhook fails": Fault(partial(break_the_receiver, [404, 503, "throttle"]), "webhook"),
+    "pause": Fault(pause_the_workers, "pause", 2),
+    "restore": Fault(restore_and_recover, "database host storage release pause mail webhook", 0),
 }

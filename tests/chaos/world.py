@@ -1,67 +1,140 @@
-"""Everything that a campaign runs: two hosts, two storage accounts, PostgreSQL and mail."""
+"""Everything that a campaign runs: hosts, two storage accounts, PostgreSQL, mail and a webhook."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psutil
+
+from tests.chaos.database import RELEASE_1, Database
+from tests.chaos.ledger import PEOPLE
 from tests.harness.azurite import Azurite
 from tests.harness.host import patched_app
-from tests.harness.postgres import Postgres
 from tests.harness.providers import MailServer
-from tests.harness.proxy import Cable, Proxy
-from tests.harness.system import Storage, System, as_user, migrated, run_sql
+from tests.harness.proxy import Cable
+from tests.harness.receivers import Receiver
+from tests.harness.release_1 import Release1
+from tests.harness.system import Storage, System, as_user, eventually
 
-PEOPLE = ["ana", "bruno", "carla"]
-QUEUES = ["fixits", "fixit-photos", "fixit-email"]
+QUEUES = ["fixits", "fixit-photos", "fixit-email", "fixit-webhooks"]
 # Two waits are shorter than what ships: a lease, which takes 10 minutes on Azure, and a digest's.
 LEASE_SECONDS = 15
 
-_SHORT_DIGEST_WAIT = """
+_PATCH = """
+import datetime, os, pathlib, threading
+import fixit_lib
+from fixit_lib.database import arrivals
 from fixit_lib.domain import notices
+from fixit_lib.queueing import clock
 
 notices.DIGEST_WAIT_SECONDS["email"] = 5
-"""
-_WITHOUT_PAUSE = """
-import fixit_lib.queueing.worker
-from fixit_lib.queueing import errors, policy
 
-fixit_lib.queueing.worker.next_step = lambda outcome, *_: (
-    policy.Fail(errors.BadMessage("bug", str(outcome))) if outcome else policy.Finish()
-)
+
+class SkewedClock:
+    skew = datetime.timedelta()
+
+    @classmethod
+    def now(cls, zone):
+        return datetime.datetime.now(zone) + cls.skew
+
+    @classmethod
+    def read_skew(cls):
+        seconds = int(pathlib.Path(os.environ["CHAOS_SKEW_FILE"]).read_text())
+        cls.skew = datetime.timedelta(seconds=seconds)
+        timer = threading.Timer(0.5, cls.read_skew)
+        timer.daemon = True
+        timer.start()
+
+
+clock.datetime = SkewedClock
+SkewedClock.read_skew()
+if os.environ.get("CHAOS_BAD_RELEASE"):
+    fixit_lib.__version__ += "+bad"
+    arrivals.content_columns = lambda *_: [][0]
 """
 
 
 class World:
-    """`sabotage` breaks "deduplication" or the "pause", to show that the checker notices."""
-
-    def __init__(self, folder, stack, sabotage=None):
+    def __init__(self, folder, stack):
         enter = stack.enter_context
-        azurites = [enter(Azurite(folder / name)) for name in ("primary", "secondary")]
+        azurites = [Azurite(folder / name) for name in ("primary", "secondary")]
+        with ThreadPoolExecutor() as threads:
+            starting = threads.map(enter, azurites)
+            self.database = Database(stack)
+            list(starting)
         self.accounts = [enter(closing(Storage(a.connection_string()))) for a in azurites]
         self.cable = Cable(azurites[0], stack)
-        self.postgres = enter(Postgres())
-        self.database_proxy = enter(Proxy(self.postgres.port))
-        self.mail = enter(MailServer())
-        database = self.postgres.create_database()
-        url = migrated(self.postgres.url(database))
-        env = {
+        self.mail, self.receiver = enter(MailServer()), enter(Receiver())
+        storage, url = self.accounts[0], self.database.url
+        direct = {"FixitStorageSecondary": self.accounts[1].connection_string}
+        direct |= {"FIXIT_SMTP_URL": self.mail.url} | self.receiver.settings
+        env = direct | {
             "FixitStorage": self.cable.connection_string,
-            "FixitStorageSecondary": self.accounts[1].connection_string,
-            "FIXIT_DATABASE_URL": self.postgres.url(database, self.database_proxy.port),
-            "FIXIT_SMTP_URL": self.mail.url,
+            "FIXIT_DATABASE_URL": self.database.url_through_proxy,
         }
-        patch = _SHORT_DIGEST_WAIT + (_WITHOUT_PAUSE if sabotage == "pause" else "")
-        options = {"lease_seconds": LEASE_SECONDS, "app_dir": patched_app(folder / "app", patch)}
-        if sabotage == "deduplication":
-            run_sql(url, "ALTER TABLE tasks DROP CONSTRAINT uq_tasks_id")
-            run_sql(url, "ALTER TABLE notices DROP CONSTRAINT pk_notices")
+        options = {"lease_seconds": LEASE_SECONDS, "app_dir": patched_app(folder / "app", _PATCH)}
+        # Its host is never started. Its commands go past the proxies.
+        self.operator = System(folder, storage, url, direct, **options)
+        stack.callback(self.operator.http.close)
         self.systems = []
         for number in (1, 2):
             (home := folder / f"host-{number}").mkdir()
-            self.systems.append(enter(System(home, self.accounts[0], url, env, **options)))
+            own = env | {"CHAOS_SKEW_FILE": str(home / "skew")}
+            self.systems.append(System(home, storage, url, own, **options))
+        self.skew_clocks(0)
+        named = f"{self.database.url_through_proxy}?application_name={RELEASE_1}"
+        own = env | {"FIXIT_DATABASE_URL": named}
+        self.release_1 = Release1(
+            folder / "release-1", storage, url, own, lease_seconds=LEASE_SECONDS
+        )
+        (self.release_1.folder / "host.log").touch()
+        stack.callback(self.release_1.http.close)
+        stack.callback(self.release_1.host.stop)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(enter, self.systems))
+        self.serving = list(self.systems)  # Where clients send their requests.
         for name in PEOPLE:
-            address = {"email": f"{name}@example.com"}
-            self.systems[0].http.put(
-                "/api/me", json=address, headers=as_user(name)
-            ).raise_for_status()
+            eventually(lambda name=name: self._set_address(name))
 
     def backlog(self):
-        return sum(account.depth(queue) for account in self.accounts for queue in QUEUES)
+        return {q: sum(account.depth(q) for account in self.accounts) for q in QUEUES}
+
+    def skew_clocks(self, seconds):
+        """One host's clock is ahead by so much, and the other's behind."""
+        for system, skew in zip(self.systems, (seconds, -seconds), strict=True):
+            (draft := system.folder / "skew.new").write_text(str(skew))
+            draft.replace(system.folder / "skew")
+
+    def deploy(self, system, *, is_bad):
+        """The bad release has a bug that fails every task."""
+        system.host.stop()
+        system.host.env["CHAOS_BAD_RELEASE"] = "1" if is_bad else ""
+        system.host.start()
+
+    def dead_hosts(self):
+        def is_running(host):
+            try:
+                return psutil.Process(host.pid).status() != psutil.STATUS_ZOMBIE
+            except (AssertionError, psutil.NoSuchProcess):
+                return False
+
+        return [system for system in self.systems if not is_running(system.host)]
+
+    def mend(self):
+        """Ends every fault, for when one has failed to end itself."""
+        self.cable.set("pass")
+        self.database.proxy.mode = self.receiver.mode = "pass"
+        self.mail.is_mute, self.mail.replies = False, {}
+        self.serving = list(self.systems)
+        self.skew_clocks(0)
+        self.release_1.host.stop()
+        for server in (self.database.server, self.mail, self.receiver):
+            server.start()
+        self.database.set_mode("well")
+        for system in self.systems:
+            if system.host.env.get("CHAOS_BAD_RELEASE") or system in self.dead_hosts():
+                self.deploy(system, is_bad=False)
+        self.operator.fixit("resume")
+
+    def _set_address(self, name):
+        address = {"email": f"{name}@example.com"}
+        return self.systems[0].http.put("/api/me", json=address, headers=as_user(name)).is_success

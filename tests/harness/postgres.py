@@ -51,10 +51,22 @@ class Postgres:
 
     def create_database(self):
         name = f"fixit_{uuid.uuid4().hex}"
-        address = f"postgresql://fixit@127.0.0.1:{self.port}/postgres"
-        with psycopg.connect(address, autocommit=True) as connection:
+        with self.connect("postgres") as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return name
+
+    def copy_database(self, database):
+        """A new database with what this one has at one moment, while it stays in use."""
+        copy, login = self.create_database(), ["-h127.0.0.1", f"-p{self.port}", "-Ufixit"]
+        dumping = [self._binaries / "pg_dump", *login, "-Fc", "-Z0", database]
+        dump = subprocess.run(dumping, check=True, stdout=subprocess.PIPE).stdout
+        restoring = [self._binaries / "pg_restore", *login, "--single-transaction", "-d", copy]
+        subprocess.run(restoring, check=True, input=dump)
+        return copy
+
+    def connect(self, database, port=None):
+        address = f"postgresql://fixit@127.0.0.1:{port or self.port}/{database}"
+        return psycopg.connect(address, autocommit=True, connect_timeout=10 if port is None else 2)
 
     def url(self, database, port=None):
         """Another port sends the client through a proxy."""

@@ -48,7 +48,7 @@ class Server:
 
     def start(self):
         if self._server is None:
-            self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
+            self._server = _Listener(("127.0.0.1", self.port), _Handler)
             self._server.answer = self._answer
             if self._tls:
                 self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
@@ -164,6 +164,10 @@ class Graph(Server):
             return _error(400, "ErrorInvalidRecipients", "At least one recipient is not valid.")
         self.received.append(mail)
         return 202, None
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 64  # With the default of 5, further senders at once wait for a second.
 
 
 class _Handler(BaseHTTPRequestHandler):

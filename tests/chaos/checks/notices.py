@@ -1,0 +1,112 @@
+"""People hear what docs/notices.md says that they do, and no more often than it allows."""
+
+import json
+from collections import Counter, defaultdict
+
+from tests.chaos.ledger import PEOPLE, Report
+
+_KINDS = {
+    "Assigned to you": "assigned",
+    "Done": "done",
+    "Changed": "changed",
+    "New comment": "comment",
+    "Deleted": "deleted",
+}
+
+
+def delivery(outcome):
+    causes, due = _causes(outcome)
+    sent = _mail_ids(outcome)
+    # runbook.md: a restore loses the notices that were not sent yet.
+    unsent = outcome.lost("unsent")
+    yield from (("a notice not sent", notice) for notice in due - sent.keys() - unsent)
+    yield from (("a notice without a cause", notice) for notice in sent.keys() - causes.keys())
+
+
+def repeats(outcome):
+    """A notice is in one mail, which arrives twice at most, and only if a fault hid its outcome."""
+    causes, _ = _causes(outcome)
+    # runbook.md: a restore puts back the notices that waited for a digest at the backup.
+    restored = Counter(notice for each in outcome.ledger.restores for notice in each.held_again)
+    for notice, ids in _mail_ids(outcome).items():
+        if notice in causes and len(ids) > causes[notice] * (1 + restored[notice]):
+            yield "a notice repeated too often", (notice, sorted(ids))
+
+    # runbook.md: a replay sends it up to twice more.
+    unconfirmed = (each for each in outcome.records if each["cause"] == "notice-unconfirmed")
+    replays = Counter(json.loads(record["body"])["notice_id"] for record in unconfirmed)
+    for mail_id, count in _copies(outcome).items():
+        if count > 2 * (1 + replays[mail_id]):
+            yield "a notice repeated too often", (mail_id, count)
+    if (count := doubles(outcome)) > (most := outcome.ledger.most_doubles + replays.total()):
+        yield "more doubled notices than the faults explain", (count, most)
+
+
+def doubles(outcome):
+    return sum(count - 1 for count in _copies(outcome).values())
+
+
+def _copies(outcome):
+    """0.1.0 has no limit, so its copies don't count."""
+    return Counter(mail.id for mail in outcome.mails if not mail.is_from_release_1)
+
+
+def _reports(outcome):
+    """By id, also of the tasks that were stored without a 202."""
+    fields = ("title", "notes", "created_by", "owner")
+    stored = {id_: Report(*map(row.get, fields)) for id_, row in outcome.database.rows.items()}
+    return stored | dict(outcome.ledger.accepted)
+
+
+def _mail_ids(outcome):
+    """For each notice that arrived, as a person, a kind and a task, the mails that had it."""
+    ids = {report.title: task_id for task_id, report in _reports(outcome).items()}
+    found = defaultdict(set)
+    for mail in outcome.mails:
+        for kind, title in mail.news:
+            found[mail.to, _KINDS.get(kind, kind), ids.get(title, title)].add(mail.id)
+    return found
+
+
+def _causes(outcome):
+    """How many changes called for each notice, and the notices that are still true at the end."""
+    database, reports = outcome.database, _reports(outcome)
+    causes, due = Counter(), set()
+
+    def tell(people, kind, task_id, actor, is_due):
+        for person in {*people} & {*PEOPLE} - {actor}:
+            causes[person, kind, task_id] += 1
+            if is_due:
+                due.add((person, kind, task_id))
+
+    # 0.1.0 also tells people of their own acts, and tells nobody of a delete.
+    stored_by_it, finished_by_it = outcome.by_release_1("store"), outcome.by_release_1("finish")
+    finished = set(finished_by_it)
+    for task_id in finished_by_it & reports.keys():
+        report = reports[task_id]
+        is_due = task_id in database.rows and report.created_by != report.owner
+        tell([report.created_by], "done", task_id, None, is_due)
+
+    kept = [(entry, True) for entry in database.entries.values()]
+    for entry, is_kept in kept + [(entry, False) for entry in outcome.lost_entries()]:
+        task_id, actor = entry["task_id"], entry["author"]
+        report, is_due = reports[task_id], is_kept and task_id in database.rows
+        if entry["kind"] == "comment":
+            tell([report.created_by, report.owner], "comment", task_id, actor, is_due)
+        elif "progress" in entry["changes"]:
+            tell([report.created_by], "done", task_id, actor, is_due)
+            finished.add(task_id)
+        else:  # The owner hears of a new place only while the task is open.
+            tell([report.owner], "changed", task_id, actor, is_due and task_id not in finished)
+
+    # runbook.md: recovery sends no notice.
+    recovered = outcome.lost("tasks")
+    untold = finished | outcome.lost("deletes") | outcome.by_release_1("delete")
+    for task_id, report in reports.items():
+        is_open = task_id in database.rows and task_id not in finished
+        is_due = is_open and task_id not in recovered and report.owner != report.created_by
+        actor = None if task_id in stored_by_it else report.created_by
+        tell([report.owner], "assigned", task_id, actor, is_due)
+        if task_id in database.tombstones:
+            tell([report.owner], "deleted", task_id, report.created_by, task_id not in untold)
+    return causes, due

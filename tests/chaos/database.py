@@ -1,0 +1,126 @@
+"""The campaign's PostgreSQL. Triggers make it slow or full, and note what the app does not keep."""
+
+import json
+import time
+from contextlib import contextmanager, suppress
+
+import psycopg
+from psycopg.rows import dict_row
+
+from tests.chaos.ledger import Contents, Restore
+from tests.harness.postgres import Postgres
+from tests.harness.proxy import Proxy
+from tests.harness.system import eventually, migrated
+
+RELEASE_1 = "release-1"  # The application name of its sessions.
+
+_TRIGGERS = f"""
+CREATE TABLE chaos_mode AS SELECT 'well' AS mode;
+CREATE FUNCTION suffer() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    CASE (SELECT mode FROM chaos_mode)
+        WHEN 'slow' THEN PERFORM pg_sleep(0.1);
+        WHEN 'full' THEN RAISE disk_full;
+        ELSE NULL;
+    END CASE;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER suffer AFTER INSERT OR UPDATE ON tasks FOR EACH ROW EXECUTE FUNCTION suffer();
+CREATE TRIGGER suffer AFTER INSERT OR UPDATE ON notices EXECUTE FUNCTION suffer();
+
+CREATE TABLE chaos_deleted_entries (LIKE timeline);
+CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO chaos_deleted_entries VALUES (OLD.*);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER keep AFTER DELETE ON timeline FOR EACH ROW EXECUTE FUNCTION keep();
+
+CREATE TABLE chaos_release_1 (act text, task_id uuid);
+CREATE FUNCTION witness() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF TG_OP <> 'UPDATE' OR NEW.is_done > OLD.is_done THEN
+        INSERT INTO chaos_release_1 VALUES (
+            CASE TG_OP WHEN 'INSERT' THEN 'store' WHEN 'UPDATE' THEN 'finish' ELSE 'delete' END,
+            coalesce(NEW.id, OLD.id)
+        );
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER witness AFTER INSERT OR UPDATE OR DELETE ON tasks FOR EACH ROW
+    WHEN (current_setting('application_name') = '{RELEASE_1}') EXECUTE FUNCTION witness();
+"""
+_ROWS = "SELECT id::text, title, notes, created_by, owner, place, is_done, photo_state FROM tasks"
+_ENTRIES = """
+SELECT id::text, task_id::text, kind, author, changes, text
+FROM (TABLE timeline UNION ALL TABLE chaos_deleted_entries) AS entries ORDER BY seq
+"""
+_SLOW_LOGIN_SECONDS = 0.5  # The app allows a second, and has other work beside the login.
+
+
+class Database:
+    def __init__(self, stack):
+        self.server = stack.enter_context(Postgres())
+        self.proxy = stack.enter_context(Proxy(self.server.port))
+        self._name = self.server.create_database()
+        self.url = migrated(self.server.url(self._name))
+        self.url_through_proxy = self.server.url(self._name, self.proxy.port)
+        with self.server.connect(self._name) as connection:
+            connection.execute(_TRIGGERS)
+
+    def set_mode(self, mode):
+        """`slow` takes 0.1 s for each task's row, and `full` refuses writes, until it is `well`."""
+        with self.server.connect(self._name) as connection:
+            connection.execute("UPDATE chaos_mode SET mode = %s", [mode])
+
+    @contextmanager
+    def locked(self):
+        with self.server.connect(self._name) as connection, connection.transaction():
+            connection.execute("LOCK TABLE tasks")
+            yield
+
+    def watch(self, down, stopping):
+        """Adds to `down` each time that a login was slow or failed, as on a busy machine."""
+        while not stopping.wait(0.25):
+            start, has_answered = time.time(), False
+            with suppress(psycopg.Error), self.server.connect("postgres", self.proxy.port):
+                has_answered = True
+            if not has_answered or time.time() - start > _SLOW_LOGIN_SECONDS:
+                down.append((start - 0.25, time.time() + 0.25))
+
+    def back_up(self):
+        return self.server.copy_database(self._name)
+
+    def swap_in(self, backup):
+        """Gives the backup the database's name. Returns what was lost by that."""
+        kept, swapped_at, damaged = self.contents(backup), time.time(), f"{backup}_damaged"
+        with self.server.connect("postgres") as connection:
+            connection.execute(f"ALTER DATABASE {self._name} ALLOW_CONNECTIONS false")
+            ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+            eventually(lambda: not connection.execute(ending, [self._name]).fetchall())
+            connection.execute(
+                f"ALTER DATABASE {self._name} RENAME TO {damaged};"
+                f"ALTER DATABASE {backup} RENAME TO {self._name};"
+                f"ALTER DATABASE {damaged} ALLOW_CONNECTIONS true"
+            )
+        had = self.contents(damaged)
+        return Restore(
+            swapped_at,
+            tasks={*had.rows, *had.tombstones} - {*kept.rows, *kept.tombstones},
+            deletes=had.tombstones - kept.tombstones,
+            entries={id_: entry for id_, entry in had.entries.items() if id_ not in kept.entries},
+            unsent=had.held,
+            held_again=kept.held,
+            processing={id_ for id_, r in kept.rows.items() if r["photo_state"] == "processing"},
+        )
+
+    def contents(self, name=None):
+        with self.server.connect(name or self._name) as connection:
+            run, as_dicts = connection.execute, connection.cursor(row_factory=dict_row).execute
+            return Contents(
+                rows={row["id"]: row for row in as_dicts(_ROWS)},
+                tombstones={id_ for (id_,) in run("SELECT id::text FROM tombstones")},
+                entries={
+                    entry["id"]: entry | {"changes": json.loads(entry["changes"] or "{}")}
+                    for entry in as_dicts(_ENTRIES)
+                },
+                held=set(run("SELECT person_key, kind, task_id::text FROM held_notices")),
+                by_release_1=set(run("SELECT act, task_id::text FROM chaos_release_1")),
+            )
