@@ -32,7 +32,7 @@ async def send_notice(services: Services, message: NoticeMessage) -> None:
         await _transmit(services, channel, found)
         events.info("notice.sent", task_id=message.task_id, channel=channel)
 
-    await attempt.finish(send(), partial(_note_outcome, message, found.address))
+    await attempt.finish(send(), partial(_note_outcome, attempt, message, found.address))
 
 
 def _take(
@@ -56,13 +56,20 @@ async def _transmit(services: Services, channel: Channel, notice: Notice) -> Non
 
 
 def _note_outcome(
-    message: NoticeMessage, address: str, connection: sa.Connection, error: Exception | None
+    attempt: Attempt,
+    message: NoticeMessage,
+    address: str,
+    connection: sa.Connection,
+    error: Exception | None,
 ) -> None:
     if error is None:
         outgoing.note_sent(connection, message, address)
     else:
         is_refused = isinstance(error.verdict if isinstance(error, Rejected) else error, BadMessage)
         outgoing.note_failure(connection, message, address if is_refused else None)
+        # One that may have arrived keeps its news, or the next digest could send it twice more.
+        if message.kind == "digest" and not attempt.earlier_unconfirmed:
+            digests.give_back(connection, message)
 
 
 def _job(channel: Channel) -> Job[Services, NoticeMessage]:

@@ -5,12 +5,13 @@ import sqlalchemy as sa
 
 from fixit_lib.actions import contacts
 from fixit_lib.database import tables
+from fixit_lib.domain.errors import Unconfirmed
 from fixit_lib.domain.messages import NoticeMessage
 from fixit_lib.domain.people import Contact
 from fixit_lib.domain.tasks import Caller
 from fixit_lib.operations.health import health
 from fixit_lib.queueing import reports
-from fixit_lib.queueing.errors import Unavailable
+from fixit_lib.queueing.errors import TryLater, Unavailable
 from fixit_lib.queueing.observation import Observation
 from fixit_lib.senders import mail as smtp
 from fixit_lib.senders import sms
@@ -280,3 +281,29 @@ async def test_a_notice_that_can_not_be_requeued_still_backs_off(by_mail, mail):
     by_mail.services.accounts.send = refuse
     await by_mail.advance(60)
     assert mail.logins <= 12
+
+
+async def test_a_digest_that_may_have_arrived_gives_its_news_to_no_other(
+    by_mail, mail, monkeypatch
+):
+    await assign(by_mail, *[0] * 6)
+    real, deferred = smtp.send, []
+
+    async def leave_unconfirmed_and_then_defer(settings, notice):
+        if notice.id in deferred:
+            raise TryLater("the mail server deferred it")
+        await real(settings, notice)
+        if len(mail.received) == 6:
+            deferred.append(notice.id)
+            raise Unconfirmed("email", "it did not answer")
+
+    monkeypatch.setattr(smtp, "send", leave_unconfirmed_and_then_defer)
+    await by_mail.advance(130)
+    await assign(by_mail, 0)
+    await by_mail.advance(130)
+    deferred.clear()
+    await by_mail.drain(within_seconds=300)
+    digests = mail.to(address(0))[5:]
+    number = digests[0]["Subject"].split()[-1]
+    ids = [sent["Message-ID"] for sent in digests if number in sent["Subject"]]
+    assert ids == [digests[0]["Message-ID"]] * 2
