@@ -9,7 +9,7 @@ from fixit_lib.database import photos as photo_rows
 from fixit_lib.domain.messages import PhotoMessage, Upload
 from fixit_lib.domain.tasks import PhotoState
 from fixit_lib.queueing import events
-from fixit_lib.queueing.errors import BadMessage
+from fixit_lib.queueing.errors import BadMessage, TryLater
 from fixit_lib.queueing.job import Job
 from fixit_lib.queueing.storage.account import dependency_name
 from fixit_lib.storage import photos
@@ -34,8 +34,8 @@ async def clean_photo(services: Services, message: PhotoMessage) -> None:
             await photos.delete_everywhere(services.accounts, task_id)
         case "unused":
             await photos.delete_everywhere(services.accounts, task_id, photo_id)
-        case "task-missing":
-            raise BadMessage("photo-missing", "the photo's task is not in the database")
+        case "task-missing":  # After a restore, recovery may yet bring it back.
+            raise TryLater("the photo's task is not in the database")
         case "processing":
             raise BadMessage("photo-missing", "the uploaded photo is not in blob storage")
         case "ready":  # The upload still has its GPS tags, so it must not stay.

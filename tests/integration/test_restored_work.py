@@ -1,0 +1,51 @@
+"""Work that was under way when the database was backed up, or restored."""
+
+import sqlite3
+from contextlib import closing
+
+from fixit_lib.actions.submit import submit
+from fixit_lib.domain.tasks import Caller, Draft
+from fixit_lib.jobs import store_task
+from fixit_lib.operations.recovery import recover
+from fixit_lib.queueing.clock import now
+from fixit_lib.queueing.storage import queues
+from tests.harness.samples import photo, task_message
+from tests.harness.team import Team
+
+
+def back_up(url, folder):
+    with (
+        closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as live,
+        closing(sqlite3.connect(folder / "backup.db")) as backup,
+    ):
+        live.backup(backup)
+    return f"sqlite:///{folder}/backup.db"
+
+
+async def test_a_photo_waits_for_its_task_to_be_recovered(wire, sqlite, tmp_path):
+    before, after = wire(), Team(wire(FIXIT_DATABASE_URL=back_up(sqlite, tmp_path)))
+    task_id = await submit(before, Caller("ana"), Draft(title="Leaking pipe"), photo())
+    [report] = await queues.receive(before.accounts["primary"], "fixits")
+    await store_task.store_task(before, store_task.JOB.message.decode(report))
+    [cleaning] = await queues.receive(before.accounts["primary"], "fixit-photos")
+    after.put(cleaning.body, queue="fixit-photos")
+    await after.advance(30)
+    await recover(after.services, now())
+    await after.drain()
+    task = await after.member("ana").read({"id": task_id})
+    assert (task["photo_state"], after.poison) == ("ready", [])
+
+
+async def test_a_digest_that_was_queued_at_the_backup_holds_up_no_later_notice(
+    wire, sqlite, mail, tmp_path
+):
+    before = Team(wire(FIXIT_SMTP_URL=mail.url))
+    await before.member("bruno").set_addresses(email="bruno@example.com")
+    before.put(*(task_message() for _ in range(6)))
+    await before.advance(0)
+    after = Team(wire(FIXIT_SMTP_URL=mail.url, FIXIT_DATABASE_URL=back_up(sqlite, tmp_path)))
+    await before.drain(within_seconds=125)
+    await recover(after.services, now())
+    after.put(task_message(title="After the restore"))
+    await after.drain(within_seconds=125)
+    assert "After the restore" in mail.received[-1][1].get_content()
