@@ -86,7 +86,7 @@ def _print_counts(outcome):
         "Mails": len(outcome.mails),
         "Notices in them": sum(len(mail.news) for mail in outcome.mails),
         "Doubled mails": f"{notices.doubles(outcome)}, of {ledger.most_doubles} allowed",
-        "Drained in": f"{outcome.drain_seconds:.0f} s, of {outcome.drain_bound_seconds:.0f} allowed",
+        "Seconds to drain": f"{outcome.drain_seconds:.0f}, of {outcome.drain_bound_seconds:.0f}",
     }
     for name, count in counts.items():
         print(f"{name}:", f"{count.total()} {dict(count)}" if isinstance(count, Counter) else count)

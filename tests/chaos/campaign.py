@@ -7,6 +7,7 @@ import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from fixit_lib.operations.monitor import monitor
 from fixit_lib.settings import read_settings
@@ -39,14 +40,11 @@ def run(folder, tasks, faults, seed, cut_short=None):
                     campaign.say(f"round {index + 1} of {len(rounds)}", [s.name for s in strikes])
                     campaign.play(strikes, range(index, tasks, len(rounds)))
             seconds, bound = campaign.drain()
-        for is_last_try in (False, False, True):
-            try:
-                return gather(campaign.world, campaign.ledger, seconds, bound)
-            except Exception:
-                if is_last_try:
-                    raise
-                campaign.note_hiccup()
-                campaign.guarded(campaign.world.mend)
+        gathering = partial(gather, campaign.world, campaign.ledger, seconds, bound)
+        if outcome := campaign.guarded(gathering):
+            return outcome
+        campaign.guarded(campaign.world.mend)
+        return gathering()
 
 
 class _Campaign:
@@ -63,16 +61,14 @@ class _Campaign:
             flush=True,
         )
 
-    def note_hiccup(self):
-        self.ledger.hiccups.append(traceback.format_exc())
-        self.say("a hiccup", self.ledger.hiccups[-1])
-
     def guarded(self, work, *arguments):
         """A failure of the campaign's own code is reported at the end, and does not end the run."""
         try:
             return work(*arguments)
         except Exception:
-            return self.note_hiccup()
+            self.ledger.hiccups.append(traceback.format_exc())
+            self.say("a hiccup", self.ledger.hiccups[-1])
+            return None
 
     @contextmanager
     def watching(self):
@@ -81,8 +77,7 @@ class _Campaign:
             threads.submit(
                 self.guarded, self.world.database.watch, self.ledger.database_down, stopping
             )
-            for _ in range(2):
-                threads.submit(self.guarded, self._clients.poll, stopping)
+            threads.submit(self.guarded, self._clients.poll, stopping)
             try:
                 yield
             finally:

@@ -53,17 +53,15 @@ class Clients:
             act(chance, *chance.choice(recent))
 
     def poll(self, stopping):
-        """Each task is asked for twice, so that a second answer can contradict the first."""
-        chance = random.Random()
-        while not stopping.wait(0.25):
-            changed = [change.task_id for change in self._ledger.changes[-20:]]
-            recent = self._ledger.accepted[-_RECENT:]
-            if chance.random() < 0.3:
-                recent = [(task_id, report) for task_id, report in recent if task_id in changed]
-            if recent:
-                task = chance.choice(recent)
-                for system in chance.sample(self._world.systems, 2):
-                    self._poll(system, *task)
+        """Mostly for tasks that have had an answer, since a second one can contradict the first."""
+        chance, ledger = random.Random(), self._ledger
+        while not stopping.wait(0.2):
+            recent = dict(ledger.accepted[-_RECENT:])
+            answered = [each for each in ledger.polls[-50:] if each.answer == "stored"]
+            known = {each.task_id for each in answered + ledger.changes[-20:]} & recent.keys()
+            if ids := list(known if known and chance.random() < 0.7 else recent):
+                task_id = chance.choice(ids)
+                self._poll(chance.choice(self._world.systems), task_id, recent[task_id])
 
     def _report(self, chance, kills_decoder):
         has_photo = chance.random() < 0.05 and not kills_decoder

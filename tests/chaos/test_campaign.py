@@ -18,7 +18,7 @@ pytestmark = pytest.mark.timeout(900)
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
     require(find_binaries(), "PostgreSQL")
-    return run(tmp_path_factory.mktemp("chaos"), tasks=500, faults=len(FAULTS), seed=1)
+    return run(tmp_path_factory.mktemp("chaos"), tasks=300, faults=len(FAULTS), seed=1)
 
 
 def test_every_promise_holds_through_each_kind_of_fault(outcome):

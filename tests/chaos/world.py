@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
+from tests.harness.release_1 import Release1
 
 from tests.chaos.database import RELEASE_1, Database
 from tests.chaos.ledger import PEOPLE
@@ -12,7 +13,6 @@ from tests.harness.host import patched_app
 from tests.harness.providers import MailServer
 from tests.harness.proxy import Cable
 from tests.harness.receivers import Receiver
-from tests.harness.release_1 import Release1
 from tests.harness.system import Storage, System, as_user, eventually
 
 QUEUES = ["fixits", "fixit-photos", "fixit-email", "fixit-webhooks"]
