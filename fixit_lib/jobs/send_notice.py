@@ -20,8 +20,10 @@ from fixit_lib.wiring import DATABASE, Services
 
 async def send_notice(services: Services, message: NoticeMessage) -> None:
     channel = message.channel
-    follows_report = message.notice_id == uuid5(message.task_id, channel)
-    attempt = Attempt(services.worker_database, message, follows_report=follows_report)
+    is_of_report = message.notice_id == uuid5(message.task_id, channel)
+    # A digest, too, is queued after its commit, under an id that a repeat would use again.
+    follows_commit = is_of_report or message.kind == "digest"
+    attempt = Attempt(services.worker_database, message, follows_report=follows_commit)
     found = await attempt.begin(partial(_take, attempt, message, services.settings.site))
     if not isinstance(found, Notice):
         if found:

@@ -49,3 +49,21 @@ async def test_a_digest_that_was_queued_at_the_backup_holds_up_no_later_notice(
     after.put(task_message(title="After the restore"))
     await after.drain(within_seconds=125)
     assert "After the restore" in mail.received[-1][1].get_content()
+
+
+async def test_a_digest_from_after_the_backup_does_not_fail_a_repeat_of_its_notice(
+    wire, sqlite, mail, tmp_path
+):
+    before = Team(wire(FIXIT_SMTP_URL=mail.url))
+    await before.member("bruno").set_addresses(email="bruno@example.com")
+    before.put(*(task_message() for _ in range(5)))
+    await before.advance(0)
+    [notice] = (await before.services.new_tasks.add(task_message(title="Held"))).notices
+    after = Team(wire(FIXIT_SMTP_URL=mail.url, FIXIT_DATABASE_URL=back_up(sqlite, tmp_path)))
+    before.put(notice, queue="fixit-email")
+    await before.advance(0)
+    for body in (*before.requeued, notice):  # The digest comes first.
+        after.put(body, queue="fixit-email")
+        await after.advance(0)
+    await after.drain(within_seconds=125)
+    assert "Held" in mail.received[-1][1].get_content()
