@@ -233,27 +233,29 @@ FAULTS = {
     "host killed": Fault(kill_a_host, "host", 6, _ONE),
     "mail taken, with no answer": Fault(mute_the_mail, "mail", 2, _BOTH),
     "webhook hangs": Fault(partial(break_the_receiver, ["hang", "mute"]), "webhook", 1),
-    "database slow": Fault(partial(burden_the_database, "slow"), "database"),
+    "junk": Fault(send_junk, "junk", 6),
     "release 0.1.0 runs too": Fault(run_release_1_too, "release", 3, 4),
     "clocks skewed": Fault(skew_the_clocks, "clock", 6),
     "mail refused for some": Fault(refuse_some_recipients, "mail"),
-    "database cut off after a commit": Fault(
-        partial(break_the_database_link, "cut-after-commit"), "database"
-    ),
+    "database slow": Fault(partial(burden_the_database, "slow"), "disk"),
     "bad release": Fault(deploy_a_bad_release, "host", 2, _BOTH),
-    "database hung": Fault(partial(break_the_database_link, "hang"), "database", 2),
+    "database locked": Fault(lock_the_tasks, "lock", 2),
     "photo kills its decoder": Fault(kill_the_decoder, "release", 1),
     "primary loses its replies": Fault(partial(break_the_primary, "lose-replies"), "storage"),
-    "database stopped": Fault(stop_the_database, "database", 3, _BOTH),
+    "database stopped": Fault(stop_the_database, "disk lock link", 3, _BOTH),
     "primary hung": Fault(partial(break_the_primary, "hang"), "storage"),
-    "junk": Fault(send_junk, "junk", 6),
     "replay interrupted": Fault(interrupt_a_replay, "replay"),
-    "database full": Fault(partial(burden_the_database, "full"), "database", 3),
-    "primary cut off": Fault(partial(break_the_primary, "refuse"), "storage"),
     "webhook down": Fault(stop_the_receiver, "webhook"),
+    "database full": Fault(partial(burden_the_database, "full"), "disk", 3),
+    "database hung": Fault(partial(break_the_database_link, "hang"), "link", 2),
+    "primary cut off": Fault(partial(break_the_primary, "refuse"), "storage"),
     "mail down": Fault(stop_the_mail, "mail", 4, _BOTH),
-    "database locked": Fault(lock_the_tasks, "database", 2),
+    "database cut off after a commit": Fault(
+        partial(break_the_database_link, "cut-after-commit"), "link"
+    ),
     "webhook fails": Fault(partial(break_the_receiver, [404, 503, "throttle"]), "webhook"),
     "pause": Fault(pause_the_workers, "pause", 2),
-    "restore": Fault(restore_and_recover, "database host storage release pause mail webhook", 0),
+    "restore": Fault(
+        restore_and_recover, "disk lock link host storage release pause mail webhook", 0
+    ),
 }
