@@ -20,7 +20,7 @@ from tests.chaos.outcome import gather
 from tests.chaos.plan import ROUND_SECONDS, plan
 from tests.chaos.world import QUEUES, World
 
-_TASKS_PER_CHANGE = 8
+_TASKS_PER_CHANGE = 12
 _MOST_BACKLOG = 600  # The next round waits for this, since Azurite slows with its queues' length.
 _MOST_BACKLOG_SECONDS = 60
 # The bound on draining is this, for leases, claims and the work itself, and one retry's delay. That

@@ -28,7 +28,7 @@ class Clients:
         """Until one task is accepted. With a key it retries, and without one it can't."""
         chance = random.Random(f"{self._seed} task {number}")
         report = self._report(chance, kills_decoder)
-        has_key = kills_decoder or chance.random() < 0.25
+        has_key = kills_decoder or chance.random() < 0.15
         key = {"Idempotency-Key": report.title.split()[1]} if has_key else {}
         give_up_at = time.monotonic() + _MOST_SUBMIT_SECONDS
         while not (task_id := self._post(chance, report, key)):
@@ -64,12 +64,12 @@ class Clients:
                 self._poll(chance.choice(self._world.systems), task_id, recent[task_id])
 
     def _report(self, chance, kills_decoder):
-        has_photo = chance.random() < 0.05 and not kills_decoder
+        has_photo = chance.random() < 0.03 and not kills_decoder
         return Report(
             f"Task {next(self._serial)} 🚰",
             f"Notes {chance.random()}",
             created_by=chance.choice(PEOPLE),
-            owner=chance.choice(PEOPLE) if chance.random() < 0.4 else "nobody",
+            owner=chance.choice(PEOPLE) if chance.random() < 0.25 else "nobody",
             colour=tuple(chance.choices(range(0, 256, 51), k=3)) if has_photo else None,
             kills_decoder=kills_decoder,
         )
