@@ -33,7 +33,7 @@ from .policy import Fail, Finish, History, Others, Requeue, StepAside, next_step
 from .reporter import Held, Reporter
 from .runner import PastFailures, Runner
 from .storage import queues
-from .storage.failover import Accounts
+from .storage.failover import Accounts, patiently
 from .text import inert
 
 _TICK_SECONDS: Final = 0.5
@@ -66,7 +66,7 @@ class Worker(Generic[C]):
 
     async def deliver(self, delivery: Delivery) -> None:
         call = await self._begin(delivery)
-        with self._reporter.holding(call.held):
+        with self._reporter.holding(call.held), patiently():
             while True:
                 outcome, others = await self._outcome(call)
                 history = History(

@@ -15,6 +15,7 @@ class Proxy(ServerThread):
     """`mode` is one of these.
 
     pass               Forwards all.
+    slow               Holds each reply back for `delay_seconds`.
     refuse             Resets every connection.
     hang               Swallows all. A connection that lost data stays dead, as behind a firewall.
     hang-at-commit     The same, from a COMMIT on.
@@ -26,6 +27,7 @@ class Proxy(ServerThread):
     def __init__(self, target_port):
         self.port = free_port()
         self.mode = "pass"
+        self.delay_seconds = 2.5
         self.requests = []
         self.connections = 0
         self._target_port = target_port
@@ -71,6 +73,8 @@ class Proxy(ServerThread):
                     is_commit = self.mode == "cut-after-commit" and b"COMMIT" in data
                     link["is_doomed"] |= is_commit or self.mode == "lose-replies"
                     self.requests += [line.decode() for line in _REQUEST.findall(data)]
+                elif self.mode == "slow":
+                    await asyncio.sleep(self.delay_seconds)
                 sink.write(data)
                 await sink.drain()
 

@@ -1,8 +1,9 @@
 """Writing to the primary account while it works, and to the secondary while it doesn't."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Final, TypeVar
 
 from .. import events
@@ -10,7 +11,7 @@ from ..errors import Unavailable
 from ..message import AccountName
 from ..observation import Observation
 from . import blobs, queues
-from .account import Account, dependency_name
+from .account import PATIENT_SECONDS, Account, dependency_name
 
 T = TypeVar("T")
 Progress = Callable[..., Awaitable[None]]
@@ -19,6 +20,21 @@ Action = Callable[[Account, Progress], Awaitable[T]]
 # Shared among the accounts: a failover ends within 3 s, and a refusal within 5 s.
 _BUDGET_SECONDS: Final = 4
 _RECHECK_SECONDS: Final = 3
+
+_is_patient: Final = ContextVar("is_patient", default=False)
+
+
+@contextmanager
+def patiently() -> Iterator[None]:
+    """For work that no caller waits for. Its writes give the last account as long as any request.
+
+    A write that is given up on may still land. So retrying on slow storage only adds to its load.
+    """
+    token = _is_patient.set(True)
+    try:
+        yield
+    finally:
+        _is_patient.reset(token)
 
 
 class Accounts:
@@ -39,15 +55,17 @@ class Accounts:
         A long upload calls its second argument after each block, which restarts the clock.
         """
         self._follow_rechecks()
+        seconds = _BUDGET_SECONDS / len(self.all)
         *preferred, last = sorted(self.all, key=self._avoided.__contains__)
         for account in preferred:
             try:
-                return await self._attempt(account, action, with_blobs)
+                return await self._attempt(account, action, with_blobs, seconds)
             except Unavailable as failure:
                 if account not in self._avoided:
                     events.warning("storage.shunned", account=account.name, reason=failure.reason)
                     self._avoided[account] = asyncio.create_task(self._is_back(account))
-        return await self._attempt(last, action, with_blobs)
+        seconds = PATIENT_SECONDS if _is_patient.get() else seconds
+        return await self._attempt(last, action, with_blobs, seconds)
 
     async def send(self, queue: str, body: str, delay_seconds: int = 0) -> AccountName:
         """Returns the account that took it."""
@@ -65,8 +83,9 @@ class Accounts:
         for account in self.all:
             await account.close()
 
-    async def _attempt(self, account: Account, action: Action[T], with_blobs: bool) -> T:
-        seconds = _BUDGET_SECONDS / len(self.all)
+    async def _attempt(
+        self, account: Account, action: Action[T], with_blobs: bool, seconds: float
+    ) -> T:
         try:
             async with account.within(seconds, with_blobs=with_blobs) as deadline:
 
