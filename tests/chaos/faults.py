@@ -253,6 +253,7 @@ FAULTS = {
     "database cut off after a commit": Fault(
         partial(break_the_database_link, "cut-after-commit"), "link"
     ),
+    "primary slow": Fault(partial(break_the_primary, "slow"), "storage", 3),
     "webhook fails": Fault(partial(break_the_receiver, [404, 503, "throttle"]), "webhook"),
     "pause": Fault(pause_the_workers, "pause", 2),
     "restore": Fault(
