@@ -72,13 +72,15 @@ class Clients:
             owner=chance.choice(PEOPLE) if chance.random() < 0.25 else "nobody",
             colour=tuple(chance.choices(range(0, 256, 51), k=3)) if has_photo else None,
             kills_decoder=kills_decoder,
+            is_urgent=chance.random() < 0.2,
         )
 
     def _post(self, chance, report, headers):
         upload = report.colour and photo(colour=report.colour)
         upload = slow_jpeg() if report.kills_decoder else upload
         texts = {"title": report.title, "owner": report.owner, "notes": report.notes}
-        system = chance.choice(self._world.serving)
+        texts |= {"priority": "urgent"} if report.is_urgent else {}
+        system = chance.choice(self._world.systems if report.is_urgent else self._world.serving)
         response = self._ask({202}, system.post, report.created_by, upload, headers, **texts)
         if response:
             return response.json()["id"]

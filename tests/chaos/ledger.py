@@ -15,6 +15,7 @@ class Report(NamedTuple):
     owner: str
     colour: tuple[int, int, int] | None = None  # Of its photo.
     kills_decoder: bool = False
+    is_urgent: bool = False  # Its message is then too new for 0.1.0.
 
 
 class Change(NamedTuple):
