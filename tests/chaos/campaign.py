@@ -34,7 +34,7 @@ def run(folder, tasks, faults, seed, cut_short=None):
     with ExitStack() as stack:
         campaign = _Campaign(World(folder, stack), seed)
         rounds = plan(random.Random(seed), faults)
-        with campaign.watching():
+        with campaign.polling():
             for index, strikes in enumerate(rounds):
                 if not (cut_short and cut_short.is_set()):
                     campaign.say(f"round {index + 1} of {len(rounds)}", [s.name for s in strikes])
@@ -71,12 +71,9 @@ class _Campaign:
             return None
 
     @contextmanager
-    def watching(self):
+    def polling(self):
         stopping = threading.Event()
         with ThreadPoolExecutor() as threads:
-            threads.submit(
-                self.guarded, self.world.database.watch, self.ledger.database_down, stopping
-            )
             threads.submit(self.guarded, self._clients.poll, stopping)
             try:
                 yield

@@ -2,9 +2,8 @@
 
 import json
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psycopg
 from psycopg.rows import dict_row
 
 from tests.chaos.ledger import Contents, Restore
@@ -52,7 +51,6 @@ _ENTRIES = """
 SELECT id::text, task_id::text, kind, author, changes, text
 FROM (TABLE timeline UNION ALL TABLE chaos_deleted_entries) AS entries ORDER BY seq
 """
-_SLOW_LOGIN_SECONDS = 0.5  # The app allows a second, and has other work beside the login.
 
 
 class Database:
@@ -75,15 +73,6 @@ class Database:
         with self.server.connect(self._name) as connection, connection.transaction():
             connection.execute("LOCK TABLE tasks")
             yield
-
-    def watch(self, down, stopping):
-        """Adds to `down` each time that a login was slow or failed, as on a busy machine."""
-        while not stopping.wait(0.25):
-            start, has_answered = time.time(), False
-            with suppress(psycopg.Error), self.server.connect("postgres", self.proxy.port):
-                has_answered = True
-            if not has_answered or time.time() - start > _SLOW_LOGIN_SECONDS:
-                down.append((start - 0.25, time.time() + 0.25))
 
     def back_up(self):
         return self.server.copy_database(self._name)

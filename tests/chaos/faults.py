@@ -16,8 +16,9 @@ from tests.harness.samples import csharp_message, task_message
 from tests.harness.system import eventually
 
 _MAILS_AT_ONCE = 3  # For each host.
-# The app gives up on a connection that hangs after 11 s, and doubts the database for 2 s more.
-_DEAD_LINK_SECONDS = 13
+# For a host, the database is down until it has logged in again. It keeps a dead link for 11 s.
+_LOGIN_SECONDS = 3
+_DEAD_LINK_SECONDS = 11
 
 
 class Scene(NamedTuple):
@@ -60,12 +61,12 @@ def skew_the_clocks(scene, chance):
 
 
 @contextmanager
-def _database_down(ledger, seconds_after=1):
+def _database_down(ledger, seconds_after=0):
     start = time.time()
     try:
         yield
     finally:
-        ledger.database_down.append((start, time.time() + seconds_after))
+        ledger.database_down.append((start, time.time() + seconds_after + _LOGIN_SECONDS))
 
 
 @contextmanager
@@ -78,7 +79,7 @@ def stop_the_database(scene, chance):
 
 @contextmanager
 def break_the_database_link(mode, scene, chance):
-    with _database_down(scene.ledger, _DEAD_LINK_SECONDS if mode == "hang" else 1):
+    with _database_down(scene.ledger, _DEAD_LINK_SECONDS if mode == "hang" else 0):
         scene.world.database.proxy.mode = mode
         yield
         scene.world.database.proxy.mode = "pass"

@@ -22,7 +22,7 @@ def outcome(tmp_path_factory):
 
 
 def test_every_promise_holds_through_each_kind_of_fault(outcome):
-    assert check(outcome) == {}
+    assert check(outcome) == {}, outcome.ledger.faults
     assert outcome.ledger.hiccups == []
     assert {name for name, _, _ in outcome.ledger.faults} == FAULTS.keys()
 

@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import psutil
-from tests.harness.release_1 import Release1
 
 from tests.chaos.database import RELEASE_1, Database
 from tests.chaos.ledger import PEOPLE
@@ -13,44 +13,12 @@ from tests.harness.host import patched_app
 from tests.harness.providers import MailServer
 from tests.harness.proxy import Cable
 from tests.harness.receivers import Receiver
+from tests.harness.release_1 import Release1
 from tests.harness.system import Storage, System, as_user, eventually
 
 QUEUES = ["fixits", "fixit-photos", "fixit-email", "fixit-webhooks"]
 # Two waits are shorter than what ships: a lease, which takes 10 minutes on Azure, and a digest's.
 LEASE_SECONDS = 15
-
-_PATCH = """
-import datetime, os, pathlib, threading
-import fixit_lib
-from fixit_lib.database import arrivals
-from fixit_lib.domain import notices
-from fixit_lib.queueing import clock
-
-notices.DIGEST_WAIT_SECONDS["email"] = 5
-
-
-class SkewedClock:
-    skew = datetime.timedelta()
-
-    @classmethod
-    def now(cls, zone):
-        return datetime.datetime.now(zone) + cls.skew
-
-    @classmethod
-    def read_skew(cls):
-        seconds = int(pathlib.Path(os.environ["CHAOS_SKEW_FILE"]).read_text())
-        cls.skew = datetime.timedelta(seconds=seconds)
-        timer = threading.Timer(0.5, cls.read_skew)
-        timer.daemon = True
-        timer.start()
-
-
-clock.datetime = SkewedClock
-SkewedClock.read_skew()
-if os.environ.get("CHAOS_BAD_RELEASE"):
-    fixit_lib.__version__ += "+bad"
-    arrivals.content_columns = lambda *_: [][0]
-"""
 
 
 class World:
@@ -71,14 +39,15 @@ class World:
             "FixitStorage": self.cable.connection_string,
             "FIXIT_DATABASE_URL": self.database.url_through_proxy,
         }
-        options = {"lease_seconds": LEASE_SECONDS, "app_dir": patched_app(folder / "app", _PATCH)}
+        patch = Path(__file__).with_name("host_patch.py").read_text("utf-8")
+        options = {"lease_seconds": LEASE_SECONDS, "app_dir": patched_app(folder / "app", patch)}
         # Its host is never started. Its commands go past the proxies.
         self.operator = System(folder, storage, url, direct, **options)
         stack.callback(self.operator.http.close)
         self.systems = []
         for number in (1, 2):
             (home := folder / f"host-{number}").mkdir()
-            own = env | {"CHAOS_SKEW_FILE": str(home / "skew")}
+            own = env | {"CHAOS_FOLDER": str(home)}
             self.systems.append(System(home, storage, url, own, **options))
         self.skew_clocks(0)
         named = f"{self.database.url_through_proxy}?application_name={RELEASE_1}"

@@ -64,9 +64,9 @@ class Postgres:
         subprocess.run(restoring, check=True, input=dump)
         return copy
 
-    def connect(self, database, port=None):
-        address = f"postgresql://fixit@127.0.0.1:{port or self.port}/{database}"
-        return psycopg.connect(address, autocommit=True, connect_timeout=10 if port is None else 2)
+    def connect(self, database):
+        address = f"postgresql://fixit@127.0.0.1:{self.port}/{database}"
+        return psycopg.connect(address, autocommit=True)
 
     def url(self, database, port=None):
         """Another port sends the client through a proxy."""
