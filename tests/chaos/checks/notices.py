@@ -1,4 +1,4 @@
-"""People hear what docs/notices.md says that they do, and no more often than it allows."""
+"""People hear what docs/using/notices.md says, and no more often than it allows."""
 
 import json
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""No status answer was false, by what was known before it was asked for. See docs/api.md."""
+"""No status answer was false, by docs/calling/api.md and what was known when it was asked for."""
 
 from collections import defaultdict
 from math import inf
