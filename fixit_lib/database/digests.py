@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import follow_ups, tasks
 from fixit_lib.database.inboxes import Inbox
-from fixit_lib.database.tables import held_notices, update_of
+from fixit_lib.database.tables import held_notices, inboxes, update_of
 from fixit_lib.database.tables import tasks as task_rows
 from fixit_lib.domain.messages import NoticeMessage
 from fixit_lib.domain.notices import News
@@ -41,6 +41,12 @@ def queued_by(connection: sa.Connection, notice: NoticeMessage) -> NoticeMessage
         title="Digest",
         **notice.model_dump(include={"channel", "recipient", "recipient_key"}),
     )
+
+
+def forget_queued(connection: sa.Connection) -> None:
+    """A restored database may wait for digests that were sent since. A spare digest is harmless."""
+    forgetting = update_of(inboxes, digest_queued_at=None)
+    connection.execute(forgetting.where(inboxes.c.digest_queued_at.is_not(None)))
 
 
 def take_waiting(connection: sa.Connection, digest: NoticeMessage) -> None:

@@ -58,8 +58,6 @@ def note_failure(
 ) -> None:
     if refused_address:
         _set_refusal(connection, message, refused_address)
-    if message.kind == "digest":
-        digests.give_back(connection, message)
 
 
 def _set_refusal(connection: sa.Connection, message: NoticeMessage, address: str | None) -> None:

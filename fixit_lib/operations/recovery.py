@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final, get_args
 from uuid import UUID
 
-from fixit_lib.database import standing
+from fixit_lib.database import digests, standing
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.jobs import JOBS, store_task
 from fixit_lib.operations import erasing
@@ -81,6 +81,8 @@ async def recover(
                     await _queue(services, message)
         advance()
 
+    if not dry_run:
+        await run(digests.forget_queued)
     # First, so that workers know of them before any task comes back.
     for erasure in await erasing.lost_since(services, since - _MARGIN):
         result.erasures += 1
