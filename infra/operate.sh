@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command against a deployed Fix It. See docs/running/deploy.md.
+# Runs a command against a deployed Fix It. See docs/running/runbook.md.
 set -euo pipefail
 
 if (($# < 2)) || [[ $1 == -* ]]; then

@@ -1,4 +1,4 @@
-# Deploys to Azure with a federated login. docs/running/deploy.md has the commands that set it up.
+# Deploys to Azure with a federated login. docs/running/pipeline.md says how to set it up.
 name: Deploy
 
 on:

@@ -12,7 +12,7 @@ import pytest
 from tests.harness.samples import csharp_message, task_message
 from tests.harness.system import OPERATOR, as_user, eventually, migrated, run_sql
 
-RUNBOOK = Path(__file__).parents[2] / "docs/running/runbook.md"
+RUNBOOK = [Path(__file__).parents[2] / f"docs/running/{page}.md" for page in ("runbook", "restore")]
 
 
 @pytest.fixture
@@ -188,7 +188,8 @@ def test_the_runbooks_commands_work(system):
     by_cause = {record["cause"]: record for record in found}
     system.mend()
     (system.folder / "mended.json").write_text(csharp_message())
-    commands = re.findall(r"^fixit (.*?)(?: +[#>].*)?$", RUNBOOK.read_text("utf-8"), re.MULTILINE)
+    pages = "".join(page.read_text("utf-8") for page in RUNBOOK)
+    commands = re.findall(r"^fixit (.*?)(?: +[#>].*)?$", pages, re.MULTILINE)
     assert len(commands) >= 10
     for command in commands:
         is_junk = re.search("discard|restore|purge", command)

@@ -189,9 +189,9 @@ def test_the_real_azure_cli_accepts_every_call(azure: Azure, tmp_path: Path) -> 
     for name in ("infra", ".venv", ".funcignore", "function_app.py", "fixit_lib"):
         (clone / name).symlink_to(ROOT / name)
     azure.state["firewall"] = {"the office": "192.0.2.7"}
-    blocks = re.findall(
-        r"```bash\n(.*?)```", (ROOT / "docs/running/deploy.md").read_text(), re.DOTALL
-    )
+    in_order = ("deploy", "runbook", "pipeline", "deploy-by-hand", "teardown")
+    pages = "".join((ROOT / f"docs/running/{page}.md").read_text("utf-8") for page in in_order)
+    blocks = re.findall(r"```bash\n(.*?)```", pages, re.DOTALL)
     manual = azure.run("bash", "-euc", f"cd '{clone}'\n" + "".join(blocks))
     assert manual.code == 0, manual.said
     assert list(clone.glob("dist/fixit-*.zip"))

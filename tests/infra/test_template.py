@@ -314,7 +314,7 @@ def test_the_identity_has_these_roles_and_no_others(deploy: Deploy) -> None:
 
 
 def test_the_script_and_the_manual_read_only_real_outputs(deploy: Deploy) -> None:
-    for paths in (INFRA.rglob("*.sh"), [ROOT / "docs/running/deploy.md"]):
+    for paths in (INFRA.rglob("*.sh"), (ROOT / "docs/running").glob("*.md")):
         text = "".join(path.read_text() for path in paths)
         read = set(re.findall(r"\$\(output (\w+)\)", text))
         assert read
