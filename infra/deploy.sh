@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# From nothing to a proven row. Safe to repeat, also after a failure. See docs/running/deploy.md.
+# Deploys Fix It, and checks that it stores a task. Safe to repeat, also after a failure.
+# See docs/running/deploy.md.
 set -euo pipefail
 
 usage() {

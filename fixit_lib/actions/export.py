@@ -4,22 +4,20 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
-from typing import Final, get_args
+from typing import Final
 
 from fixit_lib.actions import lookup
 from fixit_lib.actions.query import long_read, run_slow_query
-from fixit_lib.database import scanning
+from fixit_lib.database import listing, scanning
 from fixit_lib.domain.errors import TooLarge
-from fixit_lib.domain.tasks import Caller, Priority, Search, Task
+from fixit_lib.domain.tasks import Caller, Search, Task
 from fixit_lib.queueing.errors import TOO_SLOW, Unavailable
 from fixit_lib.wiring import Services
 
 MOST_DOWNLOADED = 10_000  # The Functions host holds a whole answer in memory.
 PAGE_TASKS = 500
-_ROWS_PER_STEP: Final = 2000  # That are looked at to fill a page.
+_ROWS_PER_STEP: Final = 2000  # The most rows that one query reads to fill a page.
 _DOWNLOAD_SECONDS: Final = 120
-
-_BY_URGENCY: Final = get_args(Priority)
 
 
 async def pages(services: Services, caller: Caller, wanted: Search) -> AsyncIterator[list[Task]]:
@@ -49,5 +47,5 @@ async def for_download(services: Services, caller: Caller, wanted: Search) -> li
                 raise Unavailable("database", TOO_SLOW)
     tasks.sort(key=lambda t: (wanted.position(t).time, t.seq), reverse=wanted.order != "oldest")
     if wanted.order == "priority":
-        tasks.sort(key=lambda task: _BY_URGENCY.index(task.priority), reverse=True)
+        tasks.sort(key=lambda task: listing.BY_URGENCY.index(task.priority))
     return tasks

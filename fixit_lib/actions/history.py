@@ -31,10 +31,10 @@ async def commit(
     change: Callable[[sa.Connection], None],
     make_due: Callable[[], follow_up.Due],
 ) -> None:
-    """`change` must lock the task's row. A delete has no entry. Raises `Outdated` if it lost.
+    """`change` must lock the task's row. A delete has no entry. Raises `Outdated` after a race.
 
-    The event's number is in its message, which is queued before the commit and outlives the task.
-    So the number is read first, and the commit fails if another entry has taken it meanwhile.
+    The event's `sequence` is in its message, which is queued before the commit and outlives the
+    task. So it is read first, and the commit fails if another entry has taken it meanwhile.
     """
     receivers, count = services.settings.receivers, partial(timeline.length, task_id=before.id)
     length = await run_query(services, count) if "webhook" in receivers else None

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 QUICK_SECONDS: Final = 1.7  # With a second for storage, status and health answer within 3 s.
 _PATIENT_SECONDS: Final = 10
-# Of the 16 requests that an instance takes at once by default. The rest are left for submits.
+# An instance takes 16 requests at once by default. These two limits leave room for submits.
 MOST_STALLED: Final = 4
 MOST_LONG_READS: Final = 4
 

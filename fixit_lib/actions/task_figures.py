@@ -29,7 +29,7 @@ async def task_figures(
     place: str | None = None,
     owner: str | None = None,
 ) -> Figures:
-    """They are whole, or there are none: a median of some of the tasks would mislead."""
+    """It gives all the figures or raises, since a median of some of the tasks would mislead."""
     selecting = partial(figures.selection, category=category, place=place, owner=owner)
     try:
         with long_read(services):

@@ -11,7 +11,7 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from fixit_lib.database import catalog, people, tables, tasks, timeline
-from fixit_lib.database.tables import categories, held_notices, update_of
+from fixit_lib.database.tables import categories, held_notices
 from fixit_lib.domain.catalog import Category
 from fixit_lib.domain.erasing import history
 from fixit_lib.domain.erasing.erasure import ERASED, LABELS, WRITTEN
@@ -77,23 +77,25 @@ def write(connection: sa.Connection, anonymous: Anonymous) -> bool:
     if (task.photo_id or task.id) in anonymous.photo_ids:
         names += ["photo_state", "photo_account"]
     if values := {name: getattr(task, name) for name in names}:
-        connection.execute(update_of(tables.tasks, **values).where(tables.tasks.c.id == task.id))
+        connection.execute(
+            tables.tasks.update().values(**values).where(tables.tasks.c.id == task.id)
+        )
     for entry in anonymous.changed_entries:
         values = {"author": entry.author, "author_key": entry.author_key, "text": entry.text}
         values["changes"] = entry.changes and json.dumps(entry.changes, ensure_ascii=False)
         if entry.author == ERASED:
             values |= dict.fromkeys(("content_hash", "photo_state", "photo_account"))
-        rewriting = update_of(tables.timeline, **values)
+        rewriting = tables.timeline.update().values(**values)
         connection.execute(rewriting.where(tables.timeline.c.id == entry.id))
     return True
 
 
 def clear_leftovers(connection: sa.Connection) -> None:
-    """Notices that wait for a digest hold old titles, and release 1's deletes leave timelines."""
+    """Notices that wait for a digest hold old titles, and 0.1.0's deletes leave timelines."""
     task_rows, entries = tables.tasks, tables.timeline
     title = sa.select(task_rows.c.title).where(task_rows.c.id == held_notices.c.task_id)
     is_current = held_notices.c.title.in_(title)
-    connection.execute(update_of(held_notices, title=ERASED).where(~is_current))
+    connection.execute(held_notices.update().values(title=ERASED).where(~is_current))
     deleted = sa.select(tables.tombstones.c.id).where(tables.tombstones.c.number.is_(None))
     connection.execute(entries.delete().where(entries.c.task_id.in_(deleted)))
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import catalog, erasures, follow_ups, people, sign_ins
 from fixit_lib.database.people import Assignment, Directory
-from fixit_lib.database.tables import tasks, tombstones, update_of
+from fixit_lib.database.tables import tasks, tombstones
 from fixit_lib.database.tasks import content_columns
 from fixit_lib.domain import notices, text
 from fixit_lib.domain.messages import NoticeMessage, TaskMessage
@@ -107,7 +107,7 @@ def probe(connection: sa.Connection) -> None:
     store(connection, [task], [])
     follow_ups.add(connection, [notice_id])
     follow_ups.take(connection, follow_ups.Claim(notice_id, uuid4(), None), timedelta())
-    connection.execute(update_of(tasks, photo_state=None).where(tasks.c.id == task.task_id))
+    connection.execute(tasks.update().values(photo_state=None).where(tasks.c.id == task.task_id))
     connection.execute(tasks.delete().where(tasks.c.id == task.task_id))
     follow_ups.forget(connection, notice_id)
     people.forget(connection, text.name_key(task.created_by))

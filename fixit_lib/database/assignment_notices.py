@@ -11,7 +11,7 @@ from uuid import UUID, uuid5
 import sqlalchemy as sa
 
 from fixit_lib.database import timeline
-from fixit_lib.database.tables import follow_ups, held_notices, update_of
+from fixit_lib.database.tables import follow_ups, held_notices
 from fixit_lib.domain.names import Channel
 from fixit_lib.domain.tasks import Task
 from fixit_lib.domain.text import name_key
@@ -36,7 +36,7 @@ class Unsent:
 
 
 def id_after(entry_id: UUID, channel: Channel, commit_try: int) -> UUID:
-    """Of the notice for the owner whom a timeline entry names."""
+    """The ledger id of the "Assigned to you" that follows this timeline entry."""
     return uuid5(entry_id, f"{channel} {commit_try}")
 
 
@@ -63,7 +63,7 @@ def unsent(connection: sa.Connection, task: Task, channels: Sequence[Channel]) -
             held_notices.c.digest_id.is_(None),
         )
         if connection.execute(sa.select(follow_ups.c.id).where(queued)).all():
-            found.append(Unsent(channel, update_of(follow_ups, is_due=False).where(queued)))
+            found.append(Unsent(channel, follow_ups.update().values(is_due=False).where(queued)))
         elif connection.execute(sa.select(held_notices.c.seq).where(held)).all():
             found.append(Unsent(channel, held_notices.delete().where(held)))
     return found

@@ -29,7 +29,8 @@ _unrecorded: dict[UUID, "Attempt"] = {}
 class Attempt:
     """`follows_report` is for a new task's messages, which are queued after their commit.
 
-    Those must fence nothing off. After a restore, that would keep the task from being stored again.
+    If such a message finds no ledger row, it must not insert one that says "not due", as others do.
+    After a restore, that row would keep the task from being stored again.
     """
 
     def __init__(self, database: Database, message: FollowUp, *, follows_report: bool) -> None:

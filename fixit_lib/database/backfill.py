@@ -1,4 +1,4 @@
-"""Completes what release 1 wrote, which lacks the later columns. It is safe to repeat.
+"""Completes what 0.1.0 wrote, which lacks the later columns. It is safe to repeat.
 
 Each batch is a transaction of its own, so no lock is held for long.
 """
@@ -9,7 +9,7 @@ from typing import Final
 import sqlalchemy as sa
 
 from fixit_lib.database import ownership, people, tables
-from fixit_lib.database.tables import tasks, timeline, tombstones, update_of
+from fixit_lib.database.tables import tasks, timeline, tombstones
 from fixit_lib.domain.spelling import name_digest
 
 _BATCH: Final = 2000  # SQL Server locks the whole table for a statement that locks 5,000 rows.
@@ -33,7 +33,7 @@ def run(connection: sa.Connection) -> None:
 
 
 def _add_reporters(connection: sa.Connection) -> None:
-    """Release 1 recorded only those who had an address or had opened a page."""
+    """0.1.0 recorded only those who had an address or had opened a page."""
     keys = sa.select(tasks.c.creator_key).distinct().subquery().c.creator_key
     for key in connection.scalars(sa.select(keys).where(people.name_of(keys).is_(None))).all():
         spelling = sa.select(tasks.c.created_by).where(tasks.c.creator_key == key).limit(1)
@@ -58,8 +58,7 @@ def _complete_tasks(connection: sa.Connection, batch: sa.ColumnElement[bool]) ->
     has_person = people.name_of(tasks.c.owner_key).is_not(None)
     is_done = tasks.c.is_done == sa.true()
     is_stale = (is_done & tasks.c.closed_at.is_(None)) | (~is_done & tasks.c.closed_at.is_not(None))
-    completing = update_of(
-        tasks,
+    completing = tasks.update().values(
         is_assigned=sa.case((has_person, sa.true()), else_=sa.false()),
         awaited=sa.case((has_person, sa.null()), else_=tasks.c.awaited),
         closed_at=sa.case((is_done, sa.func.coalesce(tasks.c.closed_at, tasks.c.updated_at))),

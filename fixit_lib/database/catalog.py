@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import people
 from fixit_lib.database.people import Assignment
-from fixit_lib.database.tables import categories, places, update_of
+from fixit_lib.database.tables import categories, places
 from fixit_lib.domain.catalog import MOST_CATEGORIES, MOST_PLACES, Category
 from fixit_lib.domain.spelling import label_digest, reference_digest
 from fixit_lib.domain.text import search_key
@@ -35,7 +35,7 @@ def routes(connection: sa.Connection, only: Iterable[str] | None = None) -> dict
 def put_category(connection: sa.Connection, category: Category) -> None:
     digest = label_digest(category.name)
     values = {"name": category.name} | _owner(people.assignment(connection, category.owner))
-    updating = update_of(categories, **values).where(categories.c.name_match == digest)
+    updating = categories.update().values(**values).where(categories.c.name_match == digest)
     if connection.execute(updating).rowcount == 0:
         if len(routes(connection)) >= MOST_CATEGORIES:
             raise Invalid({"categories": f"would pass the limit of {MOST_CATEGORIES} categories"})
@@ -55,7 +55,7 @@ def reroute(connection: sa.Connection, old: Assignment, new: Assignment) -> int:
         if reference_digest(route.owner) == reference_digest(old.owner or "")
     ]
     theirs = (categories.c.owner_key == old.owner_key) | categories.c.name_match.in_(waiting)
-    return connection.execute(update_of(categories, **_owner(new)).where(theirs)).rowcount
+    return connection.execute(categories.update().values(**_owner(new)).where(theirs)).rowcount
 
 
 def place_names(connection: sa.Connection) -> list[str]:

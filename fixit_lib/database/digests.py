@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import follow_ups, tasks
 from fixit_lib.database.inboxes import Inbox
-from fixit_lib.database.tables import held_notices, inboxes, update_of
+from fixit_lib.database.tables import held_notices, inboxes
 from fixit_lib.database.tables import tasks as task_rows
 from fixit_lib.domain.messages import NoticeMessage
 from fixit_lib.domain.notices import News
@@ -45,12 +45,12 @@ def queued_by(connection: sa.Connection, notice: NoticeMessage) -> NoticeMessage
 
 def forget_queued(connection: sa.Connection) -> None:
     """A restored database may wait for digests that were sent since. A spare digest is harmless."""
-    forgetting = update_of(inboxes, digest_queued_at=None)
+    forgetting = inboxes.update().values(digest_queued_at=None)
     connection.execute(forgetting.where(inboxes.c.digest_queued_at.is_not(None)))
 
 
 def take_waiting(connection: sa.Connection, digest: NoticeMessage) -> None:
-    taking = update_of(held_notices, digest_id=digest.notice_id)
+    taking = held_notices.update().values(digest_id=digest.notice_id)
     connection.execute(taking.where(_of_recipient(digest), held_notices.c.digest_id.is_(None)))
 
 
@@ -73,7 +73,7 @@ def contents(
 
 
 def give_back(connection: sa.Connection, digest: NoticeMessage) -> None:
-    connection.execute(update_of(held_notices, digest_id=None).where(_taken_by(digest)))
+    connection.execute(held_notices.update().values(digest_id=None).where(_taken_by(digest)))
 
 
 def finish(connection: sa.Connection, digest: NoticeMessage) -> None:

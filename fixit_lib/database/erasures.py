@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import people, tables
 from fixit_lib.database.inboxes import database_time
-from fixit_lib.database.tables import erasures, inboxes, tasks, timeline, update_of
+from fixit_lib.database.tables import erasures, inboxes, tasks, timeline
 from fixit_lib.domain.addresses import address_in, visible
 from fixit_lib.domain.erasing.erasure import ERASED, Erasure, as_id
 from fixit_lib.domain.erasing.history import Subject
@@ -19,7 +19,7 @@ from fixit_lib.domain.people import Person
 from fixit_lib.domain.spelling import name_digest, reference_digest
 from fixit_lib.queueing.errors import Conflict
 
-# All erased people are filed under this one, who has lost their name and so is never offered.
+# The one row in `people` for all erased owners. It counts as nameless, so no form offers it.
 _STAND_IN: Final = {"name_key": ERASED, "name": ERASED, "object_id": UUID(int=0)}
 _SINCE: Final = sa.select(erasures.c.digests).where(erasures.c.until >= sa.bindparam("time"))
 
@@ -91,7 +91,7 @@ def finish(connection: sa.Connection, erasure: Erasure) -> None:
     begin(connection, erasure)  # A page that they left open may have signed them in again.
     # The row's time moves on, since a notice that was queued meanwhile may have their title.
     until = max(erasure.until, database_time(connection))
-    finishing = update_of(erasures, is_finished=True, until=until)
+    finishing = erasures.update().values(is_finished=True, until=until)
     connection.execute(finishing.where(erasures.c.id == erasure.id))
 
 
@@ -133,7 +133,7 @@ def _is_erased(erasure: Erasure, person: Person) -> bool:
 
 
 def _signing_in_as(everybody: list[Person], typed: str) -> list[Person]:
-    """One person. Release 1 may have left several rows for them."""
+    """One person. 0.1.0 may have left several rows for them."""
     digest = reference_digest(typed)
     by_id = [each for each in everybody if each.object_id and each.object_id == as_id(typed)]
     return by_id or [p for p in everybody if p.has_name and name_digest(p.name) == digest]

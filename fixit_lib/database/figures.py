@@ -95,7 +95,7 @@ class Closings:
             self._after = (time, seq)
             if seq not in self._seen:
                 self._seen.add(seq)
-                # Release 1 recorded no closing time, so there the last change stands in for it.
+                # 0.1.0 recorded no closing time, so there the last change stands in for it.
                 self._add(submitted_at, closed_at or time, labels[::2], labels[1::2])
         return len(rows) == ROWS_PER_STEP
 

@@ -12,7 +12,7 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from fixit_lib.database.tables import DatabaseTime, follow_ups, update_of
+from fixit_lib.database.tables import DatabaseTime, follow_ups
 from fixit_lib.queueing.errors import AppError
 
 _DUE = follow_ups.c.is_due == sa.true()
@@ -64,7 +64,7 @@ def is_any_claimed(connection: sa.Connection, ids: Collection[UUID]) -> bool:
 
 
 def settle(connection: sa.Connection, follow_up_id: UUID) -> None:
-    settling = update_of(follow_ups, is_due=False, claimed_until=None)
+    settling = follow_ups.update().values(is_due=False, claimed_until=None)
     connection.execute(settling.where(follow_ups.c.id == follow_up_id))
 
 
@@ -86,8 +86,7 @@ def take(connection: sa.Connection, claim: Claim, duration: timedelta) -> int | 
     earlier: int = (unknown_tries or 0) if claim.replay_of in (None, replay_of) else 0
     is_free = column.claimed_until.is_(None) | (column.claimed_until < time)
     is_as_read = sa.func.coalesce(column.unknown_tries, 0) == (unknown_tries or 0)
-    claiming = update_of(
-        follow_ups,
+    claiming = follow_ups.update().values(
         claimed_until=time + duration,
         claimed_by=claim.token,
         unknown_tries=earlier + 1,
@@ -102,8 +101,8 @@ def release(connection: sa.Connection, claim: Claim) -> None:
     if claim.outcome == "done":
         return settle(connection, claim.follow_up_id)
     unknown_tries = follow_ups.c.unknown_tries - int(claim.outcome == "failed")
-    releasing = update_of(
-        follow_ups, claimed_until=None, claimed_by=None, unknown_tries=unknown_tries
+    releasing = follow_ups.update().values(
+        claimed_until=None, claimed_by=None, unknown_tries=unknown_tries
     )
     is_ours = (follow_ups.c.id == claim.follow_up_id) & (follow_ups.c.claimed_by == claim.token)
     connection.execute(releasing.where(is_ours))

@@ -7,7 +7,7 @@ from uuid import UUID
 import sqlalchemy as sa
 from pydantic import BaseModel, TypeAdapter
 
-from fixit_lib.database.tables import DatabaseTime, inboxes, update_of
+from fixit_lib.database.tables import DatabaseTime, inboxes
 from fixit_lib.domain.names import Channel
 
 Times = dict[UUID, datetime]
@@ -42,7 +42,7 @@ class Inbox(BaseModel, defer_build=True):
     def save(self, connection: sa.Connection) -> None:
         times = {name: _TIMES.dump_json(getattr(self, name)).decode() for name in _AS_JSON}
         values = dict(self) | times
-        updating = update_of(inboxes, **values).where(_this(self.person_key, self.channel))
+        updating = inboxes.update().values(**values).where(_this(self.person_key, self.channel))
         if connection.execute(updating).rowcount == 0:
             connection.execute(inboxes.insert().values({k: v for k, v in values.items() if v}))
 

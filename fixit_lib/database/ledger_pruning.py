@@ -9,7 +9,7 @@ from typing import Final
 
 import sqlalchemy as sa
 
-from fixit_lib.database.tables import DatabaseTime, follow_ups, update_of
+from fixit_lib.database.tables import DatabaseTime, follow_ups
 
 KEPT: Final = timedelta(days=7)
 
@@ -25,7 +25,7 @@ def prune(connection: sa.Connection) -> bool:
     old = connection.scalars(settled.where(column.seen_settled_at < time - KEPT)).all()
     if undated:
         connection.execute(
-            update_of(follow_ups, seen_settled_at=time).where(column.id.in_(undated))
+            follow_ups.update().values(seen_settled_at=time).where(column.id.in_(undated))
         )
     if old:
         connection.execute(follow_ups.delete().where(column.id.in_(old)))

@@ -88,7 +88,7 @@ def _filters(connection: sa.Connection, wanted: Search) -> _Conditions:
         tasks.c.priority: wanted.priority,
     }
     conditions: _Conditions = [column == value for column, value in equal_to.items() if value]
-    if wanted.unassigned:  # The flag is only for the index: release 1 never sets it.
+    if wanted.unassigned:  # The flag is only for the index: 0.1.0 never sets it.
         conditions += [~tasks.c.is_assigned, people.name_of(tasks.c.owner_key).is_(None)]
     elif wanted.unassigned is not None:
         conditions.append(people.name_of(tasks.c.owner_key).is_not(None))

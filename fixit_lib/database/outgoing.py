@@ -46,7 +46,7 @@ def note_sent(connection: sa.Connection, message: NoticeMessage, address: str) -
         row = tables.tasks.c
         told = digests.task_ids(message, CLOSED) if message.kind == "digest" else [message.task_id]
         own = row.id.in_(told) & (row.creator_key == message.person_key)
-        connection.execute(tables.update_of(tables.tasks, is_closing_told=True).where(own))
+        connection.execute(tables.tasks.update().values(is_closing_told=True).where(own))
     if message.kind == "digest":
         digests.finish(connection, message)
     if Inbox.read(connection, message.person_key, message.channel).refused_address == address:

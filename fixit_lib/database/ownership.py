@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import people
 from fixit_lib.database.people import Assignment, Directory
-from fixit_lib.database.tables import categories, tasks, update_of
+from fixit_lib.database.tables import categories, tasks
 from fixit_lib.domain.people import Person
 from fixit_lib.domain.spelling import reference_digest
 from fixit_lib.domain.text import name_key
@@ -21,7 +21,7 @@ def columns(assignment: Assignment) -> dict[str, Any]:
 
 
 def collect(connection: sa.Connection, person: Person, used_name: str) -> None:
-    """Give a person what waits for their name or address, and what release 1 filed under it."""
+    """Give a person what waits for their name or address, and what 0.1.0 filed under it."""
     if digests := [digest for digest in (person.name_match, person.email_match) if digest]:
         if waiting := _some(connection, tasks.c.awaited.in_(digests)):
             settle(connection, tasks.c.seq.in_(waiting))
@@ -34,20 +34,20 @@ def collect(connection: sa.Connection, person: Person, used_name: str) -> None:
     if other := people.by_keys(connection, [other_key]).get(other_key):
         if other.object_id or not person.object_id:
             return
-        people.forget(connection, other_key)  # Release 1 took a renamed person for a new one.
+        people.forget(connection, other_key)  # 0.1.0 took a renamed person for a new one.
     for column, values in (
         (tasks.c.creator_key, {"creator_key": person.key}),
         (tasks.c.owner_key, columns(Assignment(person.name, person.key, is_assigned=True))),
     ):
         if found := _some(connection, column == other_key):
             these = tasks.c.seq.in_(found) & (column == other_key)
-            connection.execute(update_of(tasks, **values).where(these))
+            connection.execute(tasks.update().values(**values).where(these))
 
 
 def mark_unassigned(connection: sa.Connection, owner_key: str) -> None:
     """Shows dispatchers the open tasks of somebody who may have left. The tasks stay theirs."""
     theirs = (tasks.c.owner_key == owner_key) & ~tasks.c.is_done
-    connection.execute(update_of(tasks, is_assigned=False).where(theirs))
+    connection.execute(tasks.update().values(is_assigned=False).where(theirs))
 
 
 def settle(connection: sa.Connection, among: sa.ColumnElement[bool]) -> None:
@@ -64,13 +64,13 @@ def settle(connection: sa.Connection, among: sa.ColumnElement[bool]) -> None:
             right = known.assignment(row.owner)
         if (values := columns(right)) != row._asdict():
             same = (tasks.c.owner == row.owner) & (tasks.c.owner_key == row.owner_key)
-            connection.execute(update_of(tasks, **values).where(among, same))
+            connection.execute(tasks.update().values(**values).where(among, same))
 
 
 def _settle_route(connection: sa.Connection, category_match: str, owner: str) -> None:
     if (found := people.assignment(connection, owner)).is_assigned:
         same = (categories.c.name_match == category_match) & (categories.c.owner == owner)
-        connection.execute(update_of(categories, owner_key=found.owner_key).where(same))
+        connection.execute(categories.update().values(owner_key=found.owner_key).where(same))
 
 
 def _some(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[int]:

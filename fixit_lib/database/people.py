@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from fixit_lib.database.tables import people, tasks, update_of
+from fixit_lib.database.tables import people, tasks
 from fixit_lib.domain.people import Person
 from fixit_lib.domain.spelling import name_digest, reference_digest
 from fixit_lib.domain.tasks import Caller
@@ -128,7 +128,7 @@ def current_name(recorded: str, now: str | None) -> str:
 
 
 def update(connection: sa.Connection, key: str, **values: object) -> None:
-    connection.execute(update_of(people, **values).where(people.c.name_key == key))
+    connection.execute(people.update().values(**values).where(people.c.name_key == key))
 
 
 def lock(connection: sa.Connection, key: str) -> Person | None:

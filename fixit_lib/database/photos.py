@@ -9,7 +9,7 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from fixit_lib.database import tasks as stored_tasks
-from fixit_lib.database.tables import tasks, timeline, update_of
+from fixit_lib.database.tables import tasks, timeline
 from fixit_lib.domain.tasks import PhotoState, Task
 from fixit_lib.queueing.message import AccountName
 
@@ -37,18 +37,18 @@ def settle(
     """The task's version stays, so that this never refuses somebody's edit."""
     of_task = (tasks.c.id == task_id) & (sa.func.coalesce(tasks.c.photo_id, tasks.c.id) == photo_id)
     for table, this in ((tasks, of_task), (timeline, _comment_with(task_id, photo_id))):
-        settling = update_of(table, photo_state=state, photo_account=account)
+        settling = table.update().values(photo_state=state, photo_account=account)
         connection.execute(settling.where(this, table.c.photo_state == "processing"))
 
 
 def set_on_task(connection: sa.Connection, task: Task) -> None:
     values = {name: getattr(task, name) for name in ("photo_id", "photo_state", "photo_account")}
-    connection.execute(update_of(tasks, **values).where(tasks.c.id == task.id))
+    connection.execute(tasks.update().values(**values).where(tasks.c.id == task.id))
 
 
 def remove_from_comment(connection: sa.Connection, task_id: UUID, photo_id: UUID) -> bool:
     """False if it was removed already."""
-    removing = update_of(timeline, photo_state=None, photo_account=None)
+    removing = timeline.update().values(photo_state=None, photo_account=None)
     is_there = _comment_with(task_id, photo_id) & timeline.c.photo_state.is_not(None)
     return connection.execute(removing.where(is_there)).rowcount == 1
 

@@ -37,7 +37,7 @@ def is_indexed(caller: Caller, wanted: Search) -> bool:
 
 
 def has_few_candidates(connection: sa.Connection, caller: Caller, wanted: Search, few: int) -> bool:
-    """As when people search their own tasks. `listing.search` is then short in any order."""
+    """Whether an index leaves under `few` tasks, so that `listing.search` is quick in any order."""
     return _edge(connection, caller, _by_one_index(caller, wanted), few) is None
 
 

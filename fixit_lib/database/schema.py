@@ -25,7 +25,7 @@ def config(**context: object) -> Config:
 
 
 def upgrade(settings: Settings) -> str | None:
-    """Migrate, and then complete the rows that release 1 wrote.
+    """Migrate, and then complete the rows that 0.1.0 wrote.
 
     A later release's schema is left as it is, and its revision is returned.
     """

@@ -69,7 +69,7 @@ def record(
             people.update(connection, former.key, email=None, is_chosen=False)
     if person:
         is_as_read = tables.people.c.object_id == person.object_id
-        updating = tables.update_of(tables.people, **news)
+        updating = tables.people.update().values(**news)
         connection.execute(updating.where(tables.people.c.name_key == person.key, is_as_read))
     else:
         key = caller.key if name_key(caller.name) in known.by_key else name_key(caller.name)

@@ -51,10 +51,6 @@ def _exact(length: int | None) -> sa.Unicode:
     )
 
 
-def update_of(table: sa.Table, **values: object) -> sa.Update:
-    return table.update().values(values)
-
-
 def _index_of_filled(name: str, first: str, *others: str, unique: bool = False) -> sa.Index:
     """An index that leaves out the rows whose first column is NULL.
 
@@ -100,7 +96,7 @@ tasks = sa.Table(
     sa.Column("category", sa.Unicode(text.LABEL_UNITS)),
     sa.Column("category_match", _DIGEST),
     sa.Column("priority", _KEYWORD, nullable=False, server_default="normal"),
-    # Release 1 writes `is_done` alone, so that decides wherever the two disagree.
+    # 0.1.0 writes `is_done` alone, so that decides wherever the two disagree.
     sa.Column("progress", _KEYWORD, nullable=False, server_default="open"),
     sa.Column("closed_at", UtcTime()),
     sa.Column("is_closing_told", sa.Boolean()),

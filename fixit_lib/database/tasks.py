@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database import ownership, people
 from fixit_lib.database.people import Assignment
-from fixit_lib.database.tables import tasks, timeline, tombstones, update_of
+from fixit_lib.database.tables import tasks, timeline, tombstones
 from fixit_lib.domain.spelling import label_digest
 from fixit_lib.domain.tasks import CLOSED, Content, Task
 from fixit_lib.domain.text import search_key
@@ -82,12 +82,12 @@ def update(connection: sa.Connection, edited: Task) -> bool:
         was_told = tasks.c.is_closing_told == sa.true()
         values["is_closing_told"] = sa.case((was_told, sa.true()), else_=edited.is_closing_told)
     unchanged = (tasks.c.id == edited.id) & (tasks.c.version == edited.version - 1)
-    return connection.execute(update_of(tasks, **values).where(unchanged)).rowcount == 1
+    return connection.execute(tasks.update().values(**values).where(unchanged)).rowcount == 1
 
 
 def touch(connection: sa.Connection, task: Task) -> bool:
     """Writes `updated_at`, and so locks the row. False unless it is still at the task's version."""
-    touching = update_of(tasks, updated_at=task.updated_at, closed_at=task.closed_at)
+    touching = tasks.update().values(updated_at=task.updated_at, closed_at=task.closed_at)
     unchanged = (tasks.c.id == task.id) & (tasks.c.version == task.version)
     return connection.execute(touching.where(unchanged)).rowcount == 1
 

@@ -46,7 +46,7 @@ def search_key(text: str) -> str:
 
 
 def search_spellings(word: str) -> list[str]:
-    """What to look for in stored search keys. Those that release 1 stored still have `º` or `²`."""
+    """What to look for in stored search keys. Those that 0.1.0 stored still have `º` or `²`."""
     key = search_key(word)
     ordinals = (
         re.sub(rf"(?:(?<=\d)|(?<=^n)){letter}\b", sign, key) for letter, sign in _ORDINAL_SIGNS

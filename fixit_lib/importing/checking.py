@@ -48,7 +48,7 @@ class Findings:
 
     @property
     def used(self) -> dict[str, int]:
-        """A column of another system's ticket numbers is not, whatever its header."""
+        """Columns by field. An `id` column with another system's ticket numbers is left out."""
         return {k: v for k, v in self.header.columns.items() if k != "id" or self.with_id}
 
     @property

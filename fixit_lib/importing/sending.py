@@ -20,7 +20,7 @@ from fixit_lib.wiring import Services
 
 _BATCH: Final = 200
 _AT_ONCE: Final = 16
-_LONGEST_BACKLOG: Final = 300  # That the import adds to, while workers are taking messages.
+_LONGEST_BACKLOG: Final = 300  # Above this, the import waits for the workers to catch up.
 _PACING_SECONDS: Final = 0.5
 
 

@@ -28,7 +28,8 @@ _KEEP_IF_RELATED: Final = """
 INSERT OR REPLACE INTO known SELECT :id, :family, :standing
 WHERE EXISTS (SELECT 1 FROM tasks WHERE family = :family OR id = :id)
 """
-# A known task that no row stands for any more accounts for one new row of its family.
+# A family is the rows with the same title, place, reporter and date. For each known task of a
+# family that no row matches any more, one new row of that family counts as changed.
 _COMPARE: Final = """
 UPDATE tasks SET standing = (SELECT standing FROM known WHERE known.id = tasks.id)
 WHERE id IN (SELECT id FROM known);

@@ -82,7 +82,7 @@ async def erase(
     """It needs the database and every account. `was_shown` says that a person saw the preview."""
     erasure, findings = await _identify(services, typed)
     if not (was_shown or findings.name or findings.was_cut_short):
-        _refuse_mere_word(await preview(services, typed, on_progress))
+        _refuse_likely_typo(await preview(services, typed, on_progress))
     erasure = await run_query(services, partial(erasures.begin, erasure=erasure))
     await stored_erasures.put(services.accounts, erasure)
     on_progress("Waiting for work that is under way")
@@ -102,7 +102,7 @@ async def lost_since(services: Services, time: datetime) -> list[Erasure]:
 
 
 async def repeat(services: Services, erasure: Erasure) -> None:
-    """In storage too, since it may have been cut short there."""
+    """Erase again after a restore. It covers storage too, where it may have been cut short."""
     erasure = await run_query(services, partial(erasures.begin, erasure=erasure))
     findings = Findings(name=None, spellings=[], erased_at=None, was_cut_short=True)
     await _Pass(services, erasure, findings, str).everywhere()
@@ -119,7 +119,7 @@ async def _identify(services: Services, typed: str) -> tuple[Erasure, Findings]:
     return found.erasure, Findings.model_validate(found, from_attributes=True)
 
 
-def _refuse_mere_word(shown: Findings) -> None:
+def _refuse_likely_typo(shown: Findings) -> None:
     """A mistyped name may be an ordinary word, or a part of somebody else's name."""
     has_tasks = shown.tasks_reported or shown.tasks_owned
     if (shown.mentioned_in or shown.places_and_categories) and not has_tasks:
@@ -132,7 +132,10 @@ def _refuse_mere_word(shown: Findings) -> None:
 
 @dataclass
 class _Pass:
-    """Whatever points to a photo is rewritten only after the photo is gone."""
+    """One pass over all that is stored, which counts in `findings` what it removes.
+
+    Whatever points to a photo is rewritten only after the photo is gone.
+    """
 
     services: Services
     erasure: Erasure
@@ -150,7 +153,7 @@ class _Pass:
             entries = await journal.since(account, datetime.min.replace(tzinfo=UTC))
             await for_each((each for each in entries if each.kind == "stored"), self._in_journal)
             if not self.dry_run:
-                await self._in_working_papers(account)
+                await self._in_notes_and_status(account)
 
     async def _in_database(self) -> None:
         run, seen = partial(run_slow_query, self.services), set[UUID]()
@@ -230,7 +233,7 @@ class _Pass:
         await entry.rewrite(without)
         self.findings.journal_lines += len(changed)
 
-    async def _in_working_papers(self, account: Account) -> None:
+    async def _in_notes_and_status(self, account: Account) -> None:
         """These can quote a failure in any form. What is deleted is made again when needed."""
         names = await listings.names(account, archive.POISON, notes.FOLDER)
         await for_each(names, partial(blobs.delete, account, archive.POISON))

@@ -30,7 +30,7 @@ publish_code() {
 }
 
 # Without --build-remote, `az` builds every Python app on Flex remotely.
-# It also calls a slow cold start unhealthy. The next steps are the judge of that.
+# It also fails after a slow cold start. That is passed over here, since the smoke test follows.
 upload() {
   az functionapp deployment source config-zip --resource-group "$group" --name "$app" \
     --src "$package" --build-remote "$1" --output none 2>&1 | tee "$scratch/publish.log" ||

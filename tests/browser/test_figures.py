@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from fixit_lib.database import arrivals
 from fixit_lib.database.engine import make_engine
-from fixit_lib.database.tables import tasks, update_of
+from fixit_lib.database.tables import tasks
 from fixit_lib.queueing.clock import now
 from fixit_lib.settings import read_settings
 from tests.harness.samples import task_message
@@ -30,7 +30,7 @@ def history(system):
             arrivals.store(connection, [message], ())
             at = message.submitted_at + timedelta(hours=chance.lognormvariate(3, 1.2))
             if at < now() and chance.random() < 0.85:
-                closing = update_of(tasks, is_done=True, closed_at=at, updated_at=at)
+                closing = tasks.update().values(is_done=True, closed_at=at, updated_at=at)
                 connection.execute(closing.where(tasks.c.id == message.task_id))
     engine.dispose()
 

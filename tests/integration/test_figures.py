@@ -8,7 +8,7 @@ import pytest
 
 from fixit_lib.actions import edit, task_figures
 from fixit_lib.database import figures
-from fixit_lib.database.tables import tasks, update_of
+from fixit_lib.database.tables import tasks
 from fixit_lib.domain.erasing.erasure import ERASED
 from fixit_lib.domain.figures import week_bounds
 from fixit_lib.queueing.clock import now
@@ -88,7 +88,7 @@ async def test_groups_follow_keys_and_old_rows_count_as_lists_show_them(team, do
     reopened = await closed(team, dora, owner="bob")
 
     def change(task, **values):
-        run_sql(database_url, update_of(tasks, **values).where(tasks.c.seq == task["number"]))
+        run_sql(database_url, tasks.update().values(**values).where(tasks.c.seq == task["number"]))
 
     change(made[0], owner="", owner_key=" random", is_assigned=True)
     change(made[1], owner=ERASED, owner_key=ERASED)
@@ -109,7 +109,7 @@ async def test_a_task_that_changes_while_it_is_counted_counts_once(
     team, dora, database_url, monkeypatch
 ):
     first, _ = await closed(team, dora, place="A"), await closed(team, dora, place="B")
-    touch = [update_of(tasks, updated_at=now()).where(tasks.c.seq == first["number"])]
+    touch = [tasks.update().values(updated_at=now()).where(tasks.c.seq == first["number"])]
 
     def read_and_touch(self, connection, real=figures.Closings.read_more):
         has_more = real(self, connection)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from fixit_lib.actions import query, search
 from fixit_lib.database import arrivals, connection, listing, scanning
-from fixit_lib.database.tables import places, tasks, update_of
+from fixit_lib.database.tables import places, tasks
 from fixit_lib.domain.tasks import Caller, Search
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import Unavailable
@@ -189,7 +189,7 @@ async def test_steps_of_any_size_find_what_one_query_finds(team):
         assert found == listing.search(database, caller, Search(**wanted)) != [], wanted
 
     run = team.services.request_database.run
-    await run(lambda c: c.execute(update_of(tasks, is_done=True).where(tasks.c.seq % 3 == 0)))
+    await run(lambda c: c.execute(tasks.update().values(is_done=True).where(tasks.c.seq % 3 == 0)))
     for caller, given, order in itertools.product(callers, filters, orders):
         await run(lambda c, who=caller, wanted=given | {"order": order}: compare(c, who, wanted))
 

@@ -12,7 +12,7 @@ from fixit_lib.domain.tasks import Task
 from fixit_lib.domain.timeline import Entry
 
 _TOKEN: Final = re.compile(r"\w+|\S")
-_PASSAGE: Final = 3  # So many of their words in a row are theirs, wherever others move them.
+_PASSAGE: Final = 3  # This many of their words in a row stay theirs, even if others move them.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Anonymous:
 
 
 def without(subject: Subject, task: Task, entries: Sequence[Entry]) -> Anonymous:
-    """Whom a task's erased owner is filed under is left to the caller."""
+    """If the person was the owner, the caller must still change the task's `owner_key`."""
     erasure = subject.erasure
     is_reporter = subject.has(task.creator_key, task.created_by)
     is_owner = bool(task.owner) and subject.has(task.owner_key, task.owner)
