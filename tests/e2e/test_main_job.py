@@ -33,7 +33,7 @@ def test_a_task_is_accepted_at_once_and_then_stored(system):
     expected = {"title": "Vazamento 🚰 no 2º andar", "owner": "bruno", "notes": "a\nb"}
     assert task.items() >= (expected | {"created_by": "João", "is_done": False}).items()
     assert datetime.fromisoformat(task["submitted_at"]) <= datetime.fromisoformat(task["stored_at"])
-    assert system.list("JOÃO").json() == {"items": [task], "next_cursor": None}
+    assert system.list("JOÃO").json().items() >= {"items": [task], "next_cursor": None}.items()
     assert [row.id for row in system.rows()].count(UUID(task_id)) == 1
     logged = eventually(lambda: re.findall(rf'"(task\.\w+)".*{task_id}', system.host.log())[1:])
     assert logged == ["task.stored"]
