@@ -15,6 +15,7 @@ from fixit_lib.actions.export import pages
 from fixit_lib.cli.environment import load_settings, operator_name
 from fixit_lib.cli.terminal import progress_bar, say
 from fixit_lib.domain.tasks import Caller, Search
+from fixit_lib.domain.zones import zone_name
 from fixit_lib.queueing.errors import AppError
 from fixit_lib.sheets import writing
 from fixit_lib.wiring import Services
@@ -24,9 +25,9 @@ _KINDS: Final[dict[str, writing.Kind]] = {".csv": "csv", ".xlsx": "xlsx"}
 
 def _zone(name: str) -> ZoneInfo:
     try:
-        return ZoneInfo(name.strip())
-    except (KeyError, ValueError, OSError):
-        raise typer.BadParameter("give a name such as America/Sao_Paulo or UTC") from None
+        return ZoneInfo(zone_name(name))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def import_sheet(

@@ -12,8 +12,9 @@ from fixit_lib.database import people, tables
 from fixit_lib.database.inboxes import database_time
 from fixit_lib.database.tables import erasures, inboxes, tasks, timeline
 from fixit_lib.domain.addresses import address_in, visible
-from fixit_lib.domain.erasing.erasure import ERASED, Erasure, as_id
+from fixit_lib.domain.erasing.erasure import ERASED, Erasure
 from fixit_lib.domain.erasing.history import Subject
+from fixit_lib.domain.ids import as_id
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.domain.people import Person
 from fixit_lib.domain.spelling import name_digest, reference_digest

@@ -9,7 +9,7 @@ import secrets
 from typing import Final
 from uuid import UUID
 
-from fixit_lib.domain.text import name_key
+from fixit_lib.domain.text import name_key, trimmed
 
 _FAMILY_BYTES: Final = 6
 
@@ -39,6 +39,14 @@ def row_id(user: str, report: str, content: str, occurrence: int) -> UUID:
 
 def family(task_id: UUID) -> bytes:
     return task_id.bytes[:_FAMILY_BYTES]
+
+
+def as_id(text: str) -> UUID | None:
+    """None for any other text, such as a name or another system's ticket number."""
+    try:
+        return UUID(trimmed(text))
+    except ValueError:
+        return None
 
 
 def was_issued_to(task_id: UUID, user: str) -> bool:

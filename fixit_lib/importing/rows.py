@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, Final, NamedTuple
 from uuid import UUID
 
-from fixit_lib.domain import fields
+from fixit_lib.domain import fields, ids
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.domain.tasks import CLOSED, Content, Draft
 from fixit_lib.domain.text import TypedName, search_key, trimmed
@@ -55,7 +54,7 @@ class RowReader:
 
         A row with an id is from an export. Its text is taken exactly, and only has to fit a task.
         """
-        task_id = read_id(texts.get("id", ""))
+        task_id = ids.as_id(texts.get("id", ""))
         given = texts if task_id else {name: _tidied(name, text) for name, text in texts.items()}
         filled = {k: v for k, v in given.items() if k != "id" and (k == "notes" or trimmed(v))}
         values, causes = self._values(filled)
@@ -102,13 +101,6 @@ class RowReader:
 
     def _in_utc(self, time: datetime) -> datetime:
         return time.replace(tzinfo=time.tzinfo or self.zone).astimezone(UTC)
-
-
-def read_id(text: str) -> UUID | None:
-    """None for another system's ticket number, which means nothing here."""
-    with suppress(ValueError):
-        return UUID(trimmed(text))
-    return None
 
 
 def _tidied(name: str, text: str) -> str:

@@ -40,6 +40,10 @@ SETTLE_SECONDS = 15
 Progress = Callable[[str], object]  # Takes what is being done now.
 
 
+def _silent(step: str) -> None:
+    pass
+
+
 class Order(BaseModel, frozen=True, extra="forbid"):
     name: TypedName = Field(description="Their sign-in name, address or Entra object id")
     confirm: bool = Field(default=False, description="Without it, nothing is changed")
@@ -69,7 +73,7 @@ class Findings(BaseModel):
         return self.model_dump(exclude=unrelated) == blank.model_dump(exclude=unrelated)
 
 
-async def preview(services: Services, typed: str, on_progress: Progress = str) -> Findings:
+async def preview(services: Services, typed: str, on_progress: Progress = _silent) -> Findings:
     """It changes nothing."""
     erasure, findings = await _identify(services, typed)
     await _Pass(services, erasure, findings, on_progress, dry_run=True).everywhere()
@@ -77,7 +81,12 @@ async def preview(services: Services, typed: str, on_progress: Progress = str) -
 
 
 async def erase(
-    services: Services, typed: str, by: str, on_progress: Progress = str, *, was_shown: bool = False
+    services: Services,
+    typed: str,
+    by: str,
+    on_progress: Progress = _silent,
+    *,
+    was_shown: bool = False,
 ) -> Findings:
     """It needs the database and every account. `was_shown` says that a person saw the preview."""
     erasure, findings = await _identify(services, typed)
@@ -105,7 +114,7 @@ async def repeat(services: Services, erasure: Erasure) -> None:
     """Erase again after a restore. It covers storage too, where it may have been cut short."""
     erasure = await run_query(services, partial(erasures.begin, erasure=erasure))
     findings = Findings(name=None, spellings=[], erased_at=None, was_cut_short=True)
-    await _Pass(services, erasure, findings, str).everywhere()
+    await _Pass(services, erasure, findings, _silent).everywhere()
     await run_query(services, partial(erasures.finish, erasure=erasure))
     events.warning("person.erased", id=erasure.id, is_repeat=True)
 

@@ -121,13 +121,6 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
         return {phrase.hint for phrase in self.phrases}
 
 
-def as_id(text: str) -> UUID | None:
-    try:
-        return UUID(text.strip())
-    except ValueError:
-        return None
-
-
 def _blanked(text: str, spans: Sequence[Span], mark: str) -> str:
     """Spans that overlap, or have only spaces between them, get one mark."""
     parts, end = list[str](), 0

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from fixit_lib.domain.erasing.erasure import ERASED, Erasure, as_id
+from fixit_lib.domain.erasing.erasure import ERASED, Erasure
+from fixit_lib.domain.ids import as_id
 from fixit_lib.domain.messages import AboutTask, TaskMessage
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import BadMessage

@@ -1,7 +1,6 @@
 """/api/dispatch/figures"""
 
 import zoneinfo
-from functools import cache
 from typing import Annotated, Final
 
 from fastapi import APIRouter, Query, Request
@@ -9,7 +8,8 @@ from pydantic import AfterValidator, Field
 
 from fixit_lib.actions.task_figures import task_figures
 from fixit_lib.domain.figures import Figures
-from fixit_lib.domain.text import Label, TypedOwner, search_key
+from fixit_lib.domain.text import Label, TypedOwner
+from fixit_lib.domain.zones import zone_name
 from fixit_lib.web.callers import Dispatcher, services_of
 from fixit_lib.web.queries import Parameters
 
@@ -18,25 +18,8 @@ router = APIRouter(prefix="/dispatch", tags=["Dispatch"])
 MOST_WEEKS: Final = 53
 
 
-@cache
-def zones() -> dict[str, str]:
-    """The name of each time zone, by its plain spelling."""
-    return {_plain(name): name for name in sorted(zoneinfo.available_timezones() - {"localtime"})}
-
-
-def _plain(name: str) -> str:
-    """A `+` that was not escaped in the URL arrives as a space."""
-    return "_".join(search_key(name).replace("+", " ").split())
-
-
-def _zone_name(typed: str) -> str:
-    if name := zones().get(_plain(typed)):
-        return name
-    raise ValueError("must be the name of a time zone, such as America/Sao_Paulo or UTC")
-
-
 class FiguresQuery(Parameters, frozen=True):
-    zone: Annotated[str, AfterValidator(_zone_name)] = Field(
+    zone: Annotated[str, AfterValidator(zone_name)] = Field(
         default="UTC", max_length=100, description="Weeks start on its Monday, at midnight"
     )
     weeks: int = Field(default=12, ge=1, le=MOST_WEEKS, description="Counting the current one")
