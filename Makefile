@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# Two at a time, unless they would share one named database.
-WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,2)
+# Four at a time, since tests often wait, unless they would share one named database.
+WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,4)
 
 QUICK := tests/unit tests/integration/test_worker.py tests/e2e/test_main_job.py
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fixit-tools

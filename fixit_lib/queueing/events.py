@@ -38,4 +38,5 @@ def error(event: str, **fields: object) -> None:
 
 def _log(level: int, event: str, fields: dict[str, object]) -> None:
     if _logger.isEnabledFor(level):
-        _logger.log(level, json.dumps({"event": event, **_shared_fields, **fields}, default=str))
+        shared = {name: value for name, value in _shared_fields.items() if name not in fields}
+        _logger.log(level, json.dumps({"event": event, **fields, **shared}, default=str))

@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from fixit_lib.jobs import JOBS
 from tests.harness.samples import csharp_message, task_message
 
 pytestmark = pytest.mark.parametrize("size", ["phone", "desktop"])
@@ -47,7 +48,7 @@ def test_an_operator_mends_replays_and_discards_poison(start, visit, inspect):
     system.drained()
     page = visit(system, "ana", operator=True)
     page.get_by_role("link", name="Operations").click()
-    expect(page.get_by_role("heading", level=3)).to_have_count(3)
+    expect(page.get_by_role("heading", level=3)).to_have_count(len(JOBS.first_on) - 1)
     expect(page.locator("#waiting")).to_have_text("0")
     inspect(page, "operations")
     page.goto(f"/tasks/{crashed[0].task_id}")
@@ -96,7 +97,7 @@ def test_an_operator_pauses_and_resumes(start, visit, inspect):
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("status")).to_have_text("Work is paused")
     page.get_by_role("button", name="Resume fixit-photos").click()
-    expect(page.get_by_role("heading", level=3)).to_have_count(3)
+    expect(page.get_by_role("heading", level=3)).to_have_count(len(JOBS.first_on) - 1)
     inspect(page, "pause")
 
     task_id = system.submit()

@@ -52,7 +52,7 @@ def test_a_new_job_goes_through_an_outage_poison_a_replay_and_a_pause(start, tmp
     declaration, line, _ = checkout.blocks
     (checkout.folder / "fixit_lib/jobs/print_label.py").write_text(declaration)
     assert checkout.failing_checks() == ["test_every_job_is_listed"]
-    checkout.insert("fixit_lib/jobs/__init__.py", "from fixit_lib.jobs import ", "print_label, ")
+    checkout.insert("fixit_lib/jobs/__init__.py", "from fixit_lib.jobs import (", "print_label,")
     checkout.insert("fixit_lib/jobs/__init__.py", "    store_task.JOB,\n", line)
     assert checkout.failing_checks() == ["test_the_templates_have_every_queue"]
 

@@ -20,7 +20,7 @@ def both(cable, secondary):
 
 
 def account_of(system, task_id):
-    pattern = rf'"task.accepted", .*"task_id": "{task_id}", "account": "(\w+)"'
+    pattern = rf'"task.accepted", "task_id": "{task_id}", "account": "(\w+)"'
     return eventually(lambda: re.findall(pattern, system.host.log()))[0]
 
 

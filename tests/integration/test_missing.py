@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from fixit_lib.actions import lookup
+from fixit_lib.actions import lookup, query
 from fixit_lib.domain.tasks import Caller
 from fixit_lib.jobs import JOBS
 from fixit_lib.operations.monitor import _empty_retired, monitor
@@ -26,6 +26,7 @@ from tests.harness.samples import task_message
 @pytest.fixture
 def state(wire, monkeypatch):
     monkeypatch.setattr(lookup, "_STATUS_SECONDS", 30)
+    monkeypatch.setattr(query, "QUICK_SECONDS", 30)
 
     async def look(message, **env):
         return type(await lookup.status(wire(**env), Caller("ana"), message.task_id)).__name__
