@@ -29,13 +29,13 @@ from fixit_lib.queueing.poison import archive, notes, overview, saved_runs
 from fixit_lib.queueing.poison.record import PoisonRecord, RecordState
 from fixit_lib.queueing.poison.sweep import sweep
 from fixit_lib.queueing.storage import blobs, listings
-from fixit_lib.queueing.storage.account import Account
+from fixit_lib.queueing.storage.account import PATIENT_SECONDS, Account
 from fixit_lib.storage import erasures as stored_erasures
 from fixit_lib.storage import journal, photos
 from fixit_lib.wiring import Services
 
-# Longer than a commit and its entry in the journal may take. It also covers clocks that differ.
-SETTLE_SECONDS = 15
+# As long as a commit and its entry in the journal may take. It also covers clocks that differ.
+SETTLE_SECONDS = 10 + PATIENT_SECONDS
 
 Progress = Callable[[str], object]  # Takes what is being done now.
 

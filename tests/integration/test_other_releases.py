@@ -13,7 +13,7 @@ from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.poison import archive, notes, too_new
 from fixit_lib.queueing.poison.record import Event, Failure, new_record
 from fixit_lib.queueing.poison.sweep import sweep
-from fixit_lib.queueing.storage import listings, queues
+from fixit_lib.queueing.storage import queues
 from tests.harness.samples import task_message
 from tests.harness.system import run_sql
 from tests.harness.team import ENTRA, Team
@@ -83,7 +83,7 @@ async def test_two_timers_replay_once_and_only_what_was_too_new(wire, storage, d
 async def test_a_large_archive_is_searched_over_several_rounds(
     wire, storage, delivery, monkeypatch
 ):
-    monkeypatch.setattr(listings, "DOCUMENTS_PER_PAGE", 1)
+    monkeypatch.setattr(too_new, "_PAGE", 4)
     account = wire().accounts["primary"]
     for digit, body in zip("1234567", [*["junk"] * 6, task_message(place="Lab")], strict=True):
         await archive.add(account, new_record(TOO_NEW, delivery(body), digit * 8))

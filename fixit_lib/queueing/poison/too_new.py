@@ -14,7 +14,7 @@ from ..errors import BadMessage
 from ..gather import for_each
 from ..job import Jobs
 from ..message import NewerMessage
-from ..storage import blobs, listings
+from ..storage import blobs
 from ..storage.account import Account
 from . import archive, overview
 from .record import PoisonRecord
@@ -26,7 +26,7 @@ _BY: Final = "the timer"
 # The first release knows no `newer-version`, and calls such a message invalid.
 _CAUSES: Final = ("newer-version", "invalid-message")
 _BOOKMARK: Final = archive.DESK + "too-new"  # Where the next round goes on in a large archive.
-_MOST_IDLE_PAGES: Final = 5  # In one round, so that a large archive does not make every round slow.
+_PAGE: Final = 100  # A round ends at a page with nothing to replay, whatever the archive's size.
 
 
 def will_be_replayed(jobs: Jobs[Any], record: PoisonRecord) -> bool:
@@ -37,7 +37,7 @@ def will_be_replayed(jobs: Jobs[Any], record: PoisonRecord) -> bool:
 async def replay_due(account: Account, jobs: Jobs[Any], seconds: float) -> None:
     """Call it from the deployed app alone: a command does not know which release is running."""
     clock = asyncio.get_running_loop().time
-    stop_at, idle_pages = clock() + seconds, 0
+    stop_at = clock() + seconds
 
     async def send(listed: PoisonRecord) -> None:
         async with archive.holding(account, listed.id) as held:
@@ -48,13 +48,12 @@ async def replay_due(account: Account, jobs: Jobs[Any], seconds: float) -> None:
 
     bookmark = await blobs.get(account, archive.POISON, _BOOKMARK)
     start = marker = (bookmark and bookmark.data.decode()) or None
-    while idle_pages < _MOST_IDLE_PAGES:
-        records, marker = await archive.page(account, "open", marker, listings.DOCUMENTS_PER_PAGE)
+    while True:
+        records, marker = await archive.page(account, "open", marker, _PAGE)
         if due := [record for record in records if _is_due(jobs, record)]:
             await for_each(due, send)
             await overview.forget(account)
-        idle_pages += not due
-        if not marker or clock() >= stop_at:
+        if not (due and marker and clock() < stop_at):
             break
     if marker != start:
         await blobs.put(account, archive.POISON, _BOOKMARK, (marker or "").encode())

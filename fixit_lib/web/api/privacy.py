@@ -57,7 +57,7 @@ async def download_my_data(request: Request, response: Response, caller: User) -
 async def erase_a_person(
     request: Request, operator: Annotated[Caller, Depends(require_operator)]
 ) -> erasing.Findings:
-    """Shows what would go. With `confirm`, removes it for good, in 15 s or more. For operators."""
+    """Shows what would go. With `confirm`, removes it for good, in 40 s or more. For operators."""
     order = await bodies.model(request, erasing.Order)
     return await carry_out(request, order, operator, was_shown=False)
 
