@@ -25,6 +25,7 @@ Due = Sequence[tuple[Job[Services, Any], FollowUp]]
 # How long the messages stay hidden while the change commits. A change that is too slow for the
 # first is tried again with the second, which is longer than a query may take.
 _HEAD_STARTS_SECONDS: Final = (2, 15)
+COMMIT_TRIES: Final = len(_HEAD_STARTS_SECONDS)
 
 
 async def commit(

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import count
 from uuid import UUID, uuid4
 
-from fixit_lib.actions.follow_up import Due
+from fixit_lib.actions.follow_up import COMMIT_TRIES, Due
 from fixit_lib.actions.query import run_query
 from fixit_lib.database import assignment_notices, people
 from fixit_lib.database.assignment_notices import Unsent
@@ -23,7 +23,9 @@ async def unsent_assignment(services: Services, audience: Audience, before: Task
     channels = services.settings.channels
     if not (channels and before.owner_key and audience.get(before.owner_key) == "handed-over"):
         return []
-    find = partial(assignment_notices.unsent, task=before, channels=channels)
+    find = partial(
+        assignment_notices.unsent, task=before, channels=channels, commit_tries=COMMIT_TRIES
+    )
     return await run_query(services, find)
 
 

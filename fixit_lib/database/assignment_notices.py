@@ -12,11 +12,11 @@ import sqlalchemy as sa
 
 from fixit_lib.database import timeline
 from fixit_lib.database.tables import follow_ups, held_notices
+from fixit_lib.domain.ids import first_notice_id
 from fixit_lib.domain.names import Channel
 from fixit_lib.domain.tasks import Task
 from fixit_lib.domain.text import name_key
 
-_COMMIT_TRIES: Final = 2  # As many as `actions.follow_up.commit` makes.
 # A send that is under way counts as a try with an unknown outcome.
 _UNSENT: Final = (follow_ups.c.is_due == sa.true()) & (
     sa.func.coalesce(follow_ups.c.unknown_tries, 0) == 0
@@ -40,7 +40,9 @@ def id_after(entry_id: UUID, channel: Channel, commit_try: int) -> UUID:
     return uuid5(entry_id, f"{channel} {commit_try}")
 
 
-def unsent(connection: sa.Connection, task: Task, channels: Sequence[Channel]) -> list[Unsent]:
+def unsent(
+    connection: sa.Connection, task: Task, channels: Sequence[Channel], commit_tries: int
+) -> list[Unsent]:
     """Empty if the owner may know of the task anyway: they had it before, or something happened."""
     entries = timeline.of_task(connection, task.id)
     owners = [(e.changes or {}).get("owner") for e in entries]
@@ -51,9 +53,9 @@ def unsent(connection: sa.Connection, task: Task, channels: Sequence[Channel]) -
         return []
     found = []
     for channel in channels:
-        ids = [uuid5(task.id, channel)]  # As `TaskMessage.notice_id` gives it.
+        ids = [first_notice_id(task.id, channel)]
         if entries:
-            ids = [id_after(entries[-1].id, channel, n) for n in range(_COMMIT_TRIES)]
+            ids = [id_after(entries[-1].id, channel, n) for n in range(commit_tries)]
         queued = follow_ups.c.id.in_(ids) & _UNSENT
         held = sa.and_(
             held_notices.c.person_key == task.owner_key,

@@ -7,7 +7,7 @@ secret and grants no access. Queued messages, receipts and rows depend on these 
 import hashlib
 import secrets
 from typing import Final
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from fixit_lib.domain.text import name_key, trimmed
 
@@ -35,6 +35,11 @@ def row_id(user: str, report: str, content: str, occurrence: int) -> UUID:
     """
     start = _digest("report", report)[:_FAMILY_BYTES]
     return _checked(start + _digest("row", report, content, str(occurrence)), user)
+
+
+def first_notice_id(task_id: UUID, channel: str) -> UUID:
+    """Of the owner's notice of a new task. It is the same for every delivery."""
+    return uuid5(task_id, channel)
 
 
 def family(task_id: UUID) -> bytes:

@@ -164,8 +164,7 @@ class TaskMessage(Content, AboutTask, frozen=True):
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def notice_id(self, channel: Channel) -> UUID:
-        """Of the owner's notice of this task. It is the same for every delivery."""
-        return uuid5(self.task_id, channel)
+        return ids.first_notice_id(self.task_id, channel)
 
 
 class PhotoMessage(FollowUp, frozen=True):

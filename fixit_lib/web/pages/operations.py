@@ -36,7 +36,7 @@ async def poison_list(request: Request) -> Response:
 async def figures(request: Request) -> Response:
     """The live part, which the page fetches every few seconds."""
     found = await status(services_of(request), SWEEP_SECONDS, most_counted=1)
-    return render(request, "figures.html", figures=found)
+    return render(request, "operations_status.html", figures=found)
 
 
 @router.get("/pause")
