@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# Four at a time, since tests often wait, unless they would share one named database.
-WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,4)
+# Six at a time, since tests often wait, unless they would share one named database.
+WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,6)
 
 QUICK := tests/unit tests/integration/test_worker.py tests/e2e/test_main_job.py
+# Tests start hundreds of processes, and none should have to compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fixit-tools
 test: export PATH := $(TOOLS)/bin:$(PATH)
 test: export KUSTO ?= $(TOOLS)/kusto/node_modules/@kusto/language-service-next

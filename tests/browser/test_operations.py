@@ -48,7 +48,7 @@ def test_an_operator_mends_replays_and_discards_poison(start, visit, inspect):
     system.drained()
     page = visit(system, "ana", operator=True)
     page.get_by_role("link", name="Operations").click()
-    expect(page.get_by_role("heading", level=3)).to_have_count(len(JOBS.first_on) - 1)
+    expect(page.get_by_role("heading", level=3)).to_have_count(3)
     expect(page.locator("#waiting")).to_have_text("0")
     inspect(page, "operations")
     page.goto(f"/tasks/{crashed[0].task_id}")

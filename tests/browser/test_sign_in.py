@@ -18,7 +18,7 @@ from tests.browser.steps import (
 from tests.conftest import database_in
 from tests.harness.samples import photo
 from tests.harness.sign_in import SIGN_IN_SETTINGS, SignIn, principal
-from tests.harness.system import BRISK, System, emptied
+from tests.harness.system import BRISK, System, emptied, eventually
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +127,10 @@ def test_after_signing_out_the_outbox_is_hidden_even_offline(system, gateway, pa
     told(page, "alert").to_contain_text("nobody is signed in")
     expect(page.locator("#outbox, #report").locator("visible=true")).to_have_count(0)
 
-    set_signal(page, gateway, True)
+    tries = len(gateway.failed)
+    page.context.set_offline(False)  # The phone has a signal, but nothing gets through yet.
+    eventually(lambda: len(gateway.failed) > tries)
+    gateway.mend()
     sign_in(page, f"{user}-next")
     send_report(page, "Broken lamp")
     heading(page).to_have_text("Broken lamp")

@@ -113,7 +113,7 @@ def test_tasks_spread_over_the_queues_and_each_has_its_own_poison(start):
         system.submit(headers={"Idempotency-Key": str(n)})
     system.storage.put("fixits-2", "junk")
     system.drained("fixits", "fixits-1", "fixits-2")
-    used = Counter(re.findall(r'"task.accepted".*"queue": "(.*)"', system.host.log()))
+    used = Counter(re.findall(r'"task.accepted".*"queue": "(.*?)"', system.host.log()))
     assert used.keys() == {"fixits", "fixits-1", "fixits-2"}
     assert min(used.values()) >= 20
     assert len(system.rows()) == 90

@@ -4,10 +4,12 @@ import { parse, replace } from "./page.js";
 import { NoAnswer, pause, request } from "./requests.js";
 import { saySignedOut } from "./visitor.js";
 
+const longer = (seconds) => Math.min(seconds * 1.3, 10);
+
 /** Asks less and less often until `element` has changed. Call it before anything rewrites its text. */
 export async function follow(element) {
   const shown = element.textContent;
-  for (let seconds = Number(element.dataset.live) || 0.5; element.isConnected; seconds = Math.min(seconds * 1.3, 10)) {
+  for (let seconds = Number(element.dataset.live) || 0.5; element.isConnected; seconds = longer(seconds)) {
     await pause(seconds);
     if (document.hidden) continue;
     const page = await fetchPage();
@@ -21,12 +23,21 @@ export async function follow(element) {
 /** Brings one part up to date, and tries again until the server has answered. */
 export async function refresh(id) {
   let page = await fetchPage();
-  for (let seconds = 1; !page; seconds = Math.min(seconds * 1.3, 10)) {
+  for (let seconds = 1; !page; seconds = longer(seconds)) {
     await pause(seconds);
     if (!document.hidden) page = await fetchPage();
   }
   const fresh = page.getElementById(id);
   if (fresh) replace(fresh);
+}
+
+/** A phone can say that it is online some time before any request gets through. */
+export async function reloadOnceReachable() {
+  const isReachable = () => request(location.href).then(Boolean, (error) => error.reason === "signed-out");
+  for (let seconds = 1; ; seconds = longer(seconds)) {
+    await pause(seconds);
+    if (!document.hidden && (await isReachable())) return location.reload();
+  }
 }
 
 async function fetchPage() {

@@ -7,6 +7,7 @@
 import { storeOf } from "./database.js";
 import { changesIn, claimDraft, dropDraft, readDraft, saveDraft, textFields } from "./drafts.js";
 import { isTooLong, mark, similarIfUnknown } from "./fields.js";
+import { reloadOnceReachable } from "./live.js";
 import { addReport, changes, draftName, dropDrafts, hold, listReports, resume, TEXT_FIELDS, wanted } from "./outbox.js";
 import { byId, say, showBanners, unsay } from "./page.js";
 import { PhotoPicker } from "./photo-picker.js";
@@ -180,5 +181,5 @@ if (visitor) {
 } else {
   form.hidden = true;
   say("say-nobody");
-  addEventListener("online", () => location.reload());
+  reloadOnceReachable();
 }
