@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 from fixit_lib.domain.errors import BadSettings
+from fixit_lib.domain.names import CONNECTIONS
 from fixit_lib.local import settings_file
 from fixit_lib.local.sources import PRIMARY, overlay, pick, read_file
 from fixit_lib.settings import Settings, read_settings
@@ -18,7 +19,12 @@ def load_settings() -> Settings:
     2. This folder's local.settings.json.
     3. The only running `fixit dev`.
     """
-    return read_settings(overlay(os.environ, _fallback(Path.cwd())))
+    fallback = _fallback(Path.cwd())
+    account, other = pick(os.environ, PRIMARY), pick(fallback, PRIMARY)
+    if account and other and account != other:  # A failover must not write to another Fix It.
+        second = pick(fallback, CONNECTIONS["secondary"])
+        fallback = {name: value for name, value in fallback.items() if name.lower() not in second}
+    return read_settings(overlay(os.environ, fallback))
 
 
 def operator_name() -> str:

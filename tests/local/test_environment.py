@@ -78,6 +78,15 @@ def test_an_identity_in_the_environment_hides_the_files_connection_string(
     assert isinstance(load_settings().storage, Endpoints)
 
 
+def test_the_files_second_account_goes_only_with_its_first(here, monkeypatch):
+    values = named("file") | {"FixitStorageSecondary": "second"}
+    (here / "local.settings.json").write_text(json.dumps({"Values": values}))
+    monkeypatch.setenv("FixitStorage", "file")
+    assert list(load_settings().accounts) == ["primary", "secondary"]
+    monkeypatch.setenv("FixitStorage", "production")
+    assert list(load_settings().accounts) == ["primary"]
+
+
 def test_two_running_elsewhere_are_named_and_neither_is_guessed(
     here: Path, start_dev: StartDev
 ) -> None:
