@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +17,7 @@ import httpx
 from uv import find_uv_bin
 
 from benchmarks.arena import FIX_IT, Arena
-from benchmarks.load import wait_for
+from benchmarks.load import undisturbed, wait_for
 from benchmarks.throughput import Figures
 from infra import package
 from tests.harness import release_1
@@ -62,12 +63,14 @@ def measure(arena: Arena) -> Figures:
         return until(host_of(app, "store_task"), lambda: database.execute(*query).fetchone())
 
     with httpx.Client(headers={"X-Fixit-User": "ana"}, timeout=60, trust_env=False) as http:
-        for _ in range(_ROUNDS):
-            for name, app in apps.items():
-                body = {"title": "Leaking pipe", "owner": "bruno"}
-                seconds["202", name].append(answer(app, "POST", "/api/tasks", json=body))
-                seconds["page", name].append(answer(app, "GET", "/"))
-                seconds["row", name].append(row(app))
+        body = {"title": "Leaking pipe", "owner": "bruno"}
+        goals = {
+            "202": lambda app: answer(app, "POST", "/api/tasks", json=body),
+            "page": lambda app: answer(app, "GET", "/"),
+            "row": row,
+        }
+        for _, goal, name in product(range(_ROUNDS), goals, apps):
+            seconds[goal, name].append(undisturbed(goals[goal], apps[name]))
     return {
         f"To the first {goal}, {name}, ms": {FIX_IT: median(each) * 1000}
         for (goal, name), each in sorted(seconds.items())

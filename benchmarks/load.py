@@ -5,13 +5,18 @@ import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from operator import itemgetter
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
+import psutil
 
 from tests.harness.proxy import Proxy
 
+T = TypeVar("T")
+
+_MOST_STOLEN = 0.03
 _HEADERS = {"X-Fixit-User": "ana", "Content-Type": "application/json"}
 _BODY = json.dumps(
     {"title": "Leaking pipe under the sink", "owner": "bruno", "notes": "Drip. " * 15}
@@ -92,6 +97,19 @@ async def repeating(actions: Iterable[Callable[[], Awaitable[object]]]) -> Async
             group.create_task(repeat(action))
         yield
         is_over = True
+
+
+def undisturbed(measure: Callable[..., T], *arguments: object) -> T:
+    """On a virtual machine, other guests may take the cores. Then this measures again."""
+    tries = []
+    for _ in range(6):
+        stolen_before, started_at = psutil.cpu_times().steal, time.perf_counter()
+        result = measure(*arguments)
+        core_seconds = (time.perf_counter() - started_at) * psutil.cpu_count()
+        tries.append(((psutil.cpu_times().steal - stolen_before) / core_seconds, result))
+        if tries[-1][0] < _MOST_STOLEN:
+            break
+    return min(tries, key=itemgetter(0))[1]
 
 
 def timed(action: Callable[..., object], *arguments: object) -> float:

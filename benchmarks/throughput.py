@@ -5,7 +5,7 @@ from collections import defaultdict
 from statistics import median
 
 from benchmarks.arena import BARE, CELERY, EMPTY, FIX_IT, QUEUES, TEXTBOOK, Arena, Contender
-from benchmarks.load import submit, timed, wait_for
+from benchmarks.load import submit, timed, undisturbed, wait_for
 from tests.harness.proxy import Cable
 
 Figures = dict[str, dict[str, float]]
@@ -26,7 +26,7 @@ def measure(arena: Arena) -> Figures:
         for delay_us in (0, 5000):
             _delay_commits(contenders[0], delay_us)
             for contender in contenders[turn % 5 :] + contenders[: turn % 5]:
-                for label, value in _round(arena, contender, bool(delay_us)).items():
+                for label, value in undisturbed(_round, arena, contender, bool(delay_us)).items():
                     samples[label][contender.name].append(value)
     return {label: {n: median(v) for n, v in values.items()} for label, values in samples.items()}
 
