@@ -59,7 +59,7 @@ def _print(findings: Findings) -> None:
         numbers.append(f"and {more} more")
     nobody = "nobody who has used Fix It has this name"
     if findings.was_cut_short:
-        nobody = "somebody whose erasure was cut short. This is what it left"
+        nobody = "somebody whose erasure has not finished. This is what is left"
     rows = {
         "Person": findings.name or nobody,
         "Erased before": findings.erased_at,

@@ -14,7 +14,7 @@ from uuid import UUID
 
 from .errors import BadMessage, NewerVersion
 from .message import Delivery, Message, NewerMessage
-from .poison.record import PoisonRecord
+from .poison.record import Failure, PoisonRecord, new_record
 from .storage.account import Account
 
 C = TypeVar("C")
@@ -136,6 +136,11 @@ class Jobs(Generic[C]):
             if owner and job.queue == owner.queue and job.claims(message):
                 return job
         raise BadMessage("unclaimed", f"no job on {queue} takes this message")
+
+    async def redacted_body(self, account: Account, delivery: Delivery) -> str:
+        """What a poison record would keep of it."""
+        redact = await self.redactor(account)
+        return redact(new_record(Failure(cause="", reason=""), delivery)).body
 
     def about(self, message_or_record: object) -> dict[str, Any]:
         """The subject, as a field for an event."""

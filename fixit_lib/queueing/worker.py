@@ -182,9 +182,9 @@ class Worker(Generic[C]):
 
     async def _requeue(self, call: _Invocation, delay_seconds: int) -> bool:
         """Queues a copy, which has all of its attempts left. False if storage does not take it."""
-        message, held = call.message, call.held
-        held.body = message.encode() if isinstance(message, Message) else held.body
+        held = call.held
         try:
+            held.body = await self._body_of_copy(call)
             account = await self._accounts.send(held.queue, held.body, delay_seconds)
         except Unavailable:
             return False
@@ -199,6 +199,12 @@ class Worker(Generic[C]):
             delay_seconds=delay_seconds,
         )
         return True
+
+    async def _body_of_copy(self, call: _Invocation) -> str:
+        message, delivery = call.message, call.delivery
+        if isinstance(message, BadMessage):  # The redactor goes by its age, which a copy loses.
+            return await self._jobs.redacted_body(self._accounts[delivery.account], delivery)
+        return message.encode() if isinstance(message, Message) else delivery.body
 
     async def _note_failure(self, call: _Invocation, error: BadMessage) -> None:
         failure = Failure(

@@ -313,6 +313,19 @@ async def test_somebody_whose_only_task_is_queued_is_known_by_her_address(campus
     assert places_with([MARKER, "e1234"], campus.services, storage) == set()
 
 
+async def test_a_pause_does_not_make_her_invalid_message_look_new(wire, storage, delivery):
+    team = Team(wire())
+    await team.arrives(MARKER)
+    queued = delivery(csharp_message(CreatedBy=MARKER, Owner=None))
+    await asyncio.gather(
+        erasing.erase(team.services, MARKER, "operator"),
+        pauses.pause(team.services.accounts, ["fixits"], "operator"),
+    )
+    team.start(team.worker.deliver(queued))
+    await team.advance(1)
+    assert team.requeued == ["[erased]"]
+
+
 async def test_a_mended_record_loses_her_and_others_keep_their_photo_and_their_run(wire, storage):
     services, his = wire(), task_message(created_by="bruno")
     account = services.accounts["primary"]
