@@ -141,7 +141,7 @@ async def picture(
         async with account.within(10, with_blobs=True):
             if data := await photos.get_picture(account, folder, size):
                 return Picture(tag, data)
-    why = {"processing": "the photo is not ready yet", "unreadable": "the photo can't be decoded"}
+    why = {"processing": "the photo is not ready", "unreadable": "the photo can't be decoded"}
     raise NotFound(why.get(holder.photo_state or "", "it has no photo"))
 
 

@@ -35,10 +35,15 @@ def settle(
     account: AccountName,
 ) -> None:
     """The task's version stays, so that this never refuses somebody's edit."""
-    of_task = (tasks.c.id == task_id) & (sa.func.coalesce(tasks.c.photo_id, tasks.c.id) == photo_id)
-    for table, this in ((tasks, of_task), (timeline, _comment_with(task_id, photo_id))):
+    for table, this in _holders(task_id, photo_id):
         settling = table.update().values(photo_state=state, photo_account=account)
         connection.execute(settling.where(this, table.c.photo_state == "processing"))
+
+
+def forget(connection: sa.Connection, task_id: UUID, photo_id: UUID) -> None:
+    """For a restored row, whose photo has been removed from storage since the backup."""
+    for table, this in _holders(task_id, photo_id):
+        connection.execute(table.update().values(photo_state=None, photo_account=None).where(this))
 
 
 def set_on_task(connection: sa.Connection, task: Task) -> None:
@@ -51,6 +56,11 @@ def remove_from_comment(connection: sa.Connection, task_id: UUID, photo_id: UUID
     removing = timeline.update().values(photo_state=None, photo_account=None)
     is_there = _comment_with(task_id, photo_id) & timeline.c.photo_state.is_not(None)
     return connection.execute(removing.where(is_there)).rowcount == 1
+
+
+def _holders(task_id: UUID, photo_id: UUID) -> list[tuple[sa.Table, sa.ColumnElement[bool]]]:
+    of_task = (tasks.c.id == task_id) & (sa.func.coalesce(tasks.c.photo_id, tasks.c.id) == photo_id)
+    return [(tasks, of_task), (timeline, _comment_with(task_id, photo_id))]
 
 
 def _comment_with(task_id: UUID, photo_id: UUID) -> sa.ColumnElement[bool]:

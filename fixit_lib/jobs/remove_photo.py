@@ -1,4 +1,4 @@
-"""Follow a commit that removed a photo, or that deleted a task: the journal then notes that."""
+"""Follow a commit that removed a photo or deleted a task, and note that in the journal."""
 
 from datetime import timedelta
 from functools import partial
@@ -22,6 +22,7 @@ async def remove_photo(services: Services, message: PhotoMessage) -> None:
         await journal.note_deleted(services.accounts, task_id)
         await photos.delete_everywhere(services.accounts, task_id)
     elif standing == "unused" and photo_id:
+        await journal.note_photo_removed(services.accounts, task_id, photo_id)
         await photos.delete_everywhere(services.accounts, task_id, photo_id)
     await run(partial(follow_ups.settle, follow_up_id=message.follow_up_id))
 

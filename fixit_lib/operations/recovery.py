@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final, get_args
 from uuid import UUID
 
-from fixit_lib.database import digests, standing
+from fixit_lib.database import digests, photos, standing
 from fixit_lib.domain.messages import TaskMessage
 from fixit_lib.jobs import JOBS, store_task
 from fixit_lib.operations import erasing
@@ -64,6 +64,13 @@ async def recover(
             deletes[UUID(json.loads(line)["task_id"])] = None
         advance()
 
+    async def forget_photos(entry: journal.Entry) -> None:
+        for line in () if dry_run else await entry.lines():
+            noted = json.loads(line)
+            task_id, photo_id = UUID(noted["task_id"]), UUID(noted["photo_id"])
+            await run(partial(photos.forget, task_id=task_id, photo_id=photo_id))
+        advance()
+
     async def put_back(entry: journal.Entry) -> None:
         messages = await _messages(entry, result)
         found = await run(partial(standing.of, ids=[message.task_id for message in messages]))
@@ -88,8 +95,9 @@ async def recover(
         result.erasures += 1
         if not dry_run:
             await erasing.repeat(services, erasure)
-    await for_each((entry for entry in entries if entry.kind == "deleted"), read_deletes)
-    await for_each((entry for entry in entries if entry.kind == "stored"), put_back)
+    steps = {"deleted": read_deletes, "photo_removed": forget_photos, "stored": put_back}
+    for kind, step in steps.items():
+        await for_each([entry for entry in entries if entry.kind == kind], step)
     found = await run(partial(standing.of, ids=list(deletes)))
     for task_id, content_hash in deletes.items():
         if found.get(task_id) != "deleted" and (task_id in found or content_hash):

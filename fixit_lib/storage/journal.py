@@ -19,7 +19,7 @@ from fixit_lib.queueing.storage.account import Account
 from fixit_lib.queueing.storage.failover import Accounts
 from fixit_lib.settings import Settings
 
-Kind = Literal["stored", "deleted"]
+Kind = Literal["stored", "deleted", "photo_removed"]
 
 _DAY, _TIME = "%Y-%m-%d/", "%H%M%S"
 
@@ -73,6 +73,11 @@ async def note_stored(accounts: Accounts, messages: Sequence[TaskMessage]) -> li
 async def note_deleted(accounts: Accounts, task_id: UUID) -> None:
     """Call it only once the delete has committed."""
     await _write(accounts, "deleted", [json.dumps({"task_id": str(task_id)})])
+
+
+async def note_photo_removed(accounts: Accounts, task_id: UUID, photo_id: UUID) -> None:
+    line = json.dumps({"task_id": str(task_id), "photo_id": str(photo_id)})
+    await _write(accounts, "photo_removed", [line])
 
 
 async def oldest(account: Account) -> Entry | None:
