@@ -41,7 +41,7 @@ async def run_slow_query(services: Services, query: Callable[[sa.Connection], T]
     Steps take turns, so each should read a few thousand rows at most. A request that makes many
     does so within `long_read`.
     """
-    async with waiting(services):
+    async with waiting(services, in_slow_lane=True):
         return await services.request_database.run_in_slow_lane(query)
 
 
@@ -58,20 +58,36 @@ def long_read(services: Services) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def waiting(services: Services, *, quick: bool = False) -> AsyncIterator[None]:
+async def waiting(
+    services: Services, *, quick: bool = False, in_slow_lane: bool = False
+) -> AsyncIterator[None]:
     """Limits how long a caller waits for the database, and how many do while it is stalled."""
     database, readers = services.request_database, services.readers
     failing = database.observed if database.observed and database.observed.is_failing else None
-    is_quick = quick or failing is not None
-    if is_quick and readers.waiting >= MOST_STALLED and database.is_stalled:
+    is_beyond_limit = readers.waiting >= MOST_STALLED
+
+    def must_leave() -> bool:
+        is_stalled = database.is_stalled or (in_slow_lane and database.is_slow_lane_stalled)
+        return is_beyond_limit and is_stalled
+
+    def look_again() -> None:
+        """A crowd can arrive all at once, before the stall shows."""
+        if must_leave() and not limit.expired():
+            limit.reschedule(0)
+
+    if must_leave():
         raise Unavailable("database", (failing and failing.reason) or TOO_SLOW)
     readers.waiting += 1
+    second_look = asyncio.get_running_loop().call_later(QUICK_SECONDS, look_again)
     try:
-        async with asyncio.timeout(QUICK_SECONDS if is_quick else _PATIENT_SECONDS):
+        async with asyncio.timeout(
+            QUICK_SECONDS if quick or failing else _PATIENT_SECONDS
+        ) as limit:
             yield
     except TimeoutError:
         raise Unavailable("database", TOO_SLOW) from None
     except Rejected as rejected:  # For a caller, that is a failure of the database like any other.
         raise Unavailable(rejected.dependency, rejected.reason, rejected.detail) from None
     finally:
+        second_look.cancel()
         readers.waiting -= 1

@@ -49,6 +49,11 @@ class Database:
         return bool(self._overdue())
 
     @property
+    def is_slow_lane_stalled(self) -> bool:
+        before = time.monotonic() - STALL_SECONDS
+        return any(call.may_be_slow and call.started_at < before for call in self._unanswered)
+
+    @property
     def is_down(self) -> bool:
         """The last try to reach it failed. A login or a query that is only late does not count."""
         return self._was_unreachable and not any(call.is_connected for call in self._unanswered)

@@ -81,6 +81,8 @@ def _codes(error: sa.exc.DBAPIError) -> list[str]:
         return ["_".join(name.split("_")[:2])]
     if state := getattr(error.orig, "sqlstate", None):
         return [state, state[:2]]
+    if re.search("too many (clients|connections)|connection slots are reserved", str(error.orig)):
+        return ["53"]  # psycopg gives no SQLSTATE for a login.
     match getattr(error.orig, "args", ()):
         case (str(state), str(text)):  # pyodbc has the number only in its text.
             return [*re.findall(r"\((\d{3,})\) \(SQL\w+\)", text)[-1:], state, state[:2]]

@@ -4,8 +4,11 @@ import asyncio
 import itertools
 import random
 import threading
+from collections import Counter
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
+from uuid import uuid4
 
 import pytest
 import sqlalchemy as sa
@@ -57,7 +60,7 @@ async def test_slow_reads_leave_a_connection_for_lookups_lists_and_edits(team, m
     task = await ana.report()
     monkeypatch.setattr(connection, "STALL_SECONDS", 0)
     with blocking() as (slow, begun):
-        reads = [asyncio.create_task(query.run_slow_query(team.services, slow)) for _ in range(4)]
+        reads = [asyncio.create_task(query.run_slow_query(team.services, slow)) for _ in range(2)]
         await until(begun.is_set)
         searching = asyncio.create_task(ana.titles(q="pipe"))
         assert (await ana.read(task))["state"] == "stored"
@@ -152,6 +155,8 @@ async def test_in_an_outage_few_polls_wait_and_the_rest_are_answered_at_once(
     task = await ana.report()
     proxy.mode = "refuse"
     assert (await ana.read(task))["state"] == "accepted"
+    page = (await ana.send("GET", f"/tasks/{task['id']}")).text
+    assert ("database is away" in page, "safe with us" in page) == (True, False)
     proxy.mode = "hang"
     monkeypatch.setattr(connection, "STALL_SECONDS", 0.1)
     waiting = [asyncio.create_task(ana.read(task)) for _ in range(query.MOST_STALLED)]
@@ -159,6 +164,30 @@ async def test_in_an_outage_few_polls_wait_and_the_rest_are_answered_at_once(
     states = [answer["state"] for answer in await asyncio.gather(*map(ana.read, [task] * 12))]
     assert (states, any(poll.done() for poll in waiting)) == (["accepted"] * 12, False)
     await team.member("bruno").read(task, 503)
+
+
+@pytest.mark.parametrize("filters", [{}, {"q": "pipe"}], ids=["lists", "searches"])
+@ON_SQLITE
+async def test_a_crowd_that_meets_a_lock_gives_up_its_slots(team, listen, monkeypatch, filters):
+    ana, readers = await team.arrives("ana"), team.services.readers
+    monkeypatch.setattr(query, "QUICK_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "STALL_SECONDS", 0.1)
+    with blocking() as (locked, _):
+        listen("begin", locked)
+        get = partial(team.http.get, "/api/tasks", params=filters, headers=ana.headers)
+        crowd = [asyncio.create_task(get()) for _ in range(16)]
+        await until(lambda: sum(each.done() for each in crowd) >= 16 - query.MOST_STALLED)
+        assert ((await get()).status_code, readers.waiting) == (503, query.MOST_STALLED)
+    statuses = Counter(each.status_code for each in await asyncio.gather(*crowd))
+    assert statuses == {200: query.MOST_STALLED, 503: 16 - query.MOST_STALLED}
+
+
+async def test_a_server_that_is_out_of_connections_is_not_down(wire, server_database):
+    url, role = server_database[0], f"user_{uuid4().hex}"
+    task = await Team(wire(FIXIT_DATABASE_URL=url)).member("ana").report()
+    run_sql(url, f"CREATE ROLE {role} LOGIN CONNECTION LIMIT 0")
+    refused = wire(FIXIT_DATABASE_URL=url.replace("//fixit@", f"//{role}@"))
+    assert "throttled" in (await Team(refused).member("ana").read(task, 503))["detail"]
 
 
 async def test_steps_of_any_size_find_what_one_query_finds(team):
