@@ -38,6 +38,7 @@ def requests(arena: Arena) -> Figures:
         cable = Cable(arena.azurite, arena)
         contender = _warm(arena, arena.contender(name, cable.connection_string))
         cable.queue.requests.clear()
+        cable.blob.requests.clear()
         _round(arena, contender, is_slow=False)
         per_task[name] = len(cable.queue.requests + cable.blob.requests) / _TASKS
         idling[name] = (contender.worker, cable.queue.requests)
