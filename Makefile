@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# Six at a time, since tests often wait, unless they would share one named database.
-WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,6)
+# Four at a time, since tests often wait, unless they would share one named database.
+WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,4)
 
 QUICK := tests/unit tests/integration/test_worker.py tests/e2e/test_main_job.py
 # Tests start hundreds of processes, and none should have to compile the source again.

@@ -20,7 +20,8 @@ expect.set_options(timeout=30_000)
 # Playwright keeps an event loop running, so it must end before any async test starts.
 @pytest.fixture(scope="module")
 def browser():
-    names = ["chromium", "chromium-browser", "google-chrome"]
+    # The headless shell has no windows of its own to draw, and takes much less CPU time.
+    names = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
     path = require(next(filter(None, map(shutil.which, names)), None), "Chromium")
     with (
         sync_playwright() as playwright,

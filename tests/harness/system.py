@@ -16,6 +16,7 @@ from azure.storage.queue import QueueServiceClient
 from fixit_lib.database import schema, tables
 from fixit_lib.database.engine import make_engine
 from fixit_lib.settings import read_settings
+from tests.harness.command import run_forked
 from tests.harness.host import Host, clean_environment
 
 FIXIT = Path(sys.executable).with_name("fixit")
@@ -182,9 +183,14 @@ class System:
 
     def fixit(self, *arguments, code=0, typed="", env=None):
         """What the command printed, once it has exited with `code`."""
-        with self.start_fixit(*arguments, env=env) as process:
-            output, errors = process.communicate(typed, timeout=200)
-        assert process.returncode == code, output + errors
+        if env or self.command != [FIXIT] or "PYTHONPATH" in self.env:
+            with self.start_fixit(*arguments, env=env) as process:
+                output, errors = process.communicate(typed, timeout=200)
+            exited_with = process.returncode
+        else:
+            given = list(map(str, arguments)), clean_environment() | self.env, self.folder, typed
+            exited_with, output, errors = run_forked(*given, seconds=200)
+        assert exited_with == code, output + errors
         assert "Traceback" not in errors, errors
         return output if code == 0 else output + errors
 

@@ -10,7 +10,7 @@ _HOW_TO_GET = {
     "actionlint": "conda-forge's or Homebrew's package actionlint",
     "az": _FETCHED,
     "checkov": _FETCHED,
-    "Chromium": "the package chromium, or Google Chrome",
+    "Chromium": "the package chromium-headless-shell or chromium, or Google Chrome",
     "Firefox": "the package firefox-esr",
     "Node.js": "Node.js 20 or later, from nodejs.org",
     "PostgreSQL": "the package postgresql",
