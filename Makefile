@@ -4,7 +4,8 @@ BIN := .venv/bin
 # Four at a time, since tests often wait, unless they would share one named database.
 WORKERS ?= $(if $(FIXIT_TEST_DATABASE_URL),0,4)
 
-QUICK := tests/unit tests/integration/test_worker.py tests/e2e/test_main_job.py
+QUICK := tests/unit --ignore tests/unit/test_decoder.py tests/e2e/test_main_job.py \
+	tests/integration/test_database_contract.py tests/integration/test_journal.py
 # Tests start hundreds of processes, and none should have to compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fixit-tools
