@@ -45,7 +45,4 @@ async def for_download(services: Services, caller: Caller, wanted: Search) -> li
                 )
             if time.monotonic() > stop_at:
                 raise Unavailable("database", TOO_SLOW)
-    tasks.sort(key=lambda t: (wanted.position(t).time, t.seq), reverse=wanted.order != "oldest")
-    if wanted.order == "priority":
-        tasks.sort(key=lambda task: listing.BY_URGENCY.index(task.priority))
-    return tasks
+    return listing.in_order(tasks, wanted)

@@ -34,8 +34,7 @@ async def submit(
     examined = await uploads.examine(photo)
     user = caller.name
     task_id = ids.keyed_id(user, idempotency_key) if idempotency_key else ids.new_id(user)
-    task_queues = store_task.JOB.queues(services)
-    queue = task_queues[task_id.int % len(task_queues)]
+    queue = store_task.queue_for(services, task_id)
 
     async def put(account: Account, progress: Progress) -> None:
         message = TaskMessage(

@@ -6,9 +6,10 @@ from its own index range, so a page costs the same at any depth and any table si
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any, Final
+from operator import attrgetter
+from typing import Any, Final, TypeVar
 
 import sqlalchemy as sa
 
@@ -19,6 +20,7 @@ from fixit_lib.domain.spelling import label_digest
 from fixit_lib.domain.tasks import CLOSED, Caller, Priority, Progress, Search, Task
 from fixit_lib.domain.text import search_spellings
 
+_TaskOrRow = TypeVar("_TaskOrRow", bound=Task | sa.Row[*tuple[Any, ...]])
 _Conditions = list[sa.ColumnElement[bool]]
 
 BY_URGENCY: Final[tuple[Priority, ...]] = ("urgent", "normal", "low")
@@ -42,15 +44,19 @@ def search(
 
     It reads tasks until it has a page. `scanning` says when that is short, and bounds the rest.
     """
-    time = time_of(wanted)
     page = TASKS.where(*within).order_by(*order_of(wanted)).limit(wanted.limit)
     pages = [sa.select(page.where(*each).subquery()) for each in ranges(connection, caller, wanted)]
     rows = connection.execute(sa.union_all(*pages)).all() if pages else []
-    found = list({row.seq: row for row in rows}.values())
-    found.sort(key=lambda row: (getattr(row, time.name), row.seq), reverse=wanted.order != "oldest")
-    if wanted.order == "priority":
-        found.sort(key=lambda row: BY_URGENCY.index(row.priority))
+    found = in_order({row.seq: row for row in rows}.values(), wanted)
     return [read(row) for row in found[: wanted.limit]]
+
+
+def in_order(unsorted: Iterable[_TaskOrRow], wanted: Search) -> list[_TaskOrRow]:
+    by_time = attrgetter(time_of(wanted).name, "seq")
+    found = sorted(unsorted, key=by_time, reverse=wanted.order != "oldest")
+    if wanted.order == "priority":
+        found.sort(key=lambda each: BY_URGENCY.index(each.priority))
+    return found
 
 
 def ranges(connection: sa.Connection, caller: Caller, wanted: Search) -> list[_Conditions]:

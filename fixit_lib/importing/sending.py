@@ -41,11 +41,10 @@ async def send(
     services: Services, messages: Iterator[TaskMessage], on_sent: Callable[[], object]
 ) -> None:
     """A message that is sent twice makes one task, so this is safe to interrupt and to repeat."""
-    names = store_task.JOB.queues(services)
     used: set[tuple[AccountName, str]] = set()
 
     async def send_one(message: TaskMessage) -> None:
-        queue = names[message.task_id.int % len(names)]
+        queue = store_task.queue_for(services, message.task_id)
         put = partial(services.accounts.send, queue, message.encode())
         try:
             account = await put()

@@ -3,12 +3,12 @@
 from datetime import timedelta
 from functools import partial
 from typing import Final
-from uuid import uuid5
 
 import sqlalchemy as sa
 
 from fixit_lib.database import digests, follow_ups, outgoing
 from fixit_lib.database.attempts import Attempt
+from fixit_lib.domain.ids import first_notice_id
 from fixit_lib.domain.messages import NoticeMessage
 from fixit_lib.domain.names import Channel
 from fixit_lib.domain.notices import DIGEST_WAIT_SECONDS, Notice
@@ -20,7 +20,7 @@ from fixit_lib.wiring import DATABASE, Services
 
 async def send_notice(services: Services, message: NoticeMessage) -> None:
     channel = message.channel
-    is_of_report = message.notice_id == uuid5(message.task_id, channel)
+    is_of_report = message.notice_id == first_notice_id(message.task_id, channel)
     # A digest, too, is queued after its commit, under an id that a repeat would use again.
     follows_commit = is_of_report or message.kind == "digest"
     attempt = Attempt(services.worker_database, message, follows_report=follows_commit)

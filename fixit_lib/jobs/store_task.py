@@ -3,6 +3,7 @@
 from datetime import timedelta
 from functools import partial
 from typing import Any, Final
+from uuid import UUID
 
 from fixit_lib.database import arrivals, tasks
 from fixit_lib.domain import announcements
@@ -56,6 +57,12 @@ async def store_task(services: Services, message: TaskMessage) -> None:
         found = await services.worker_database.run(partial(tasks.find, task_id=message.task_id))
         ending = DELETED_SINCE if found == "deleted" else ALREADY_STORED
         await endings.mark(services.accounts, message.replay_of, ending)
+
+
+def queue_for(services: Services, task_id: UUID) -> str:
+    """Tasks spread evenly over the job's queues."""
+    queues = JOB.queues(services)
+    return queues[task_id.int % len(queues)]
 
 
 async def _probe(services: Services) -> None:

@@ -129,8 +129,7 @@ async def _messages(entry: journal.Entry, result: Recovery) -> list[TaskMessage]
 
 async def _queue(services: Services, message: TaskMessage) -> None:
     again = message.model_copy(update={"is_quiet": True, "resends": 0, "replay_of": None})
-    queues = store_task.JOB.queues(services)
-    queue, body = queues[message.task_id.int % len(queues)], again.encode()
+    queue, body = store_task.queue_for(services, message.task_id), again.encode()
     await sightings.announce(services.accounts.all[0], JOBS, queue, body)
     await services.accounts.send(queue, body)
     events.info("task.recovered", task_id=message.task_id)

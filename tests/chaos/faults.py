@@ -101,7 +101,7 @@ def lock_the_tasks(scene, chance):
 
 @contextmanager
 def restore_and_recover(scene, chance):
-    """As docs/running/runbook.md says. The backup is from the start of the fault."""
+    """As docs/running/restore.md says. The backup is from the start of the fault."""
     world, since = scene.world, datetime.now(UTC).isoformat()
     backup = world.database.back_up()
     yield

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 from uuid import uuid4
 
@@ -19,9 +17,8 @@ from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import AppError, Unavailable
 from fixit_lib.queueing.storage import blobs, queues
 from fixit_lib.storage import journal
-from tests.harness.samples import photo, task_message
+from tests.harness.samples import task_message
 from tests.harness.system import eventually, migrated, run_sql
-from tests.harness.team import Team
 
 
 async def entries(services):
@@ -101,23 +98,6 @@ async def test_two_recoveries_at_once_bring_a_task_back_whole_and_quietly(wire, 
     assert storage.depth("fixit-email") == 0
     await store_task.store_task(after, task_message())
     assert storage.depth("fixit-email") == 1
-
-
-async def test_a_photo_that_was_removed_since_the_backup_is_not_said_to_be_ready(wire, tmp_path):
-    live = Team(wire())
-    ana = live.member("ana")
-    sent = await ana.send("POST", "/api/tasks", data={"title": "Leak"}, files={"photo": photo()})
-    await live.store()
-    task, backup = await ana.read(sent.json()), f"{tmp_path}/backup.db"
-    with closing(sqlite3.connect(tmp_path / "fixit.db")) as database:
-        database.execute("VACUUM INTO ?", [backup])
-    await ana.send("DELETE", f"/api/tasks/{task['id']}/photo", headers={"If-Match": "*"})
-    await live.advance(60)
-
-    restored = Team(wire(FIXIT_DATABASE_URL=f"sqlite:///{backup}"))
-    for dry_run, state in ((True, "ready"), (False, None)):
-        await recover(restored.services, now(), dry_run=dry_run)
-        assert (await restored.member("ana").read(task))["photo_state"] == state
 
 
 async def test_recovery_names_what_it_can_not_read_and_stops_at_an_unknown_kind(wire, storage):

@@ -36,6 +36,23 @@ async def test_a_photo_waits_for_its_task_to_be_recovered(wire, sqlite, tmp_path
     assert (task["photo_state"], after.poison) == ("ready", [])
 
 
+async def test_a_photo_that_was_removed_since_the_backup_is_not_said_to_be_ready(
+    wire, sqlite, tmp_path
+):
+    live = Team(wire())
+    ana = live.member("ana")
+    sent = await ana.send("POST", "/api/tasks", data={"title": "Leak"}, files={"photo": photo()})
+    await live.store()
+    task, backup = await ana.read(sent.json()), back_up(sqlite, tmp_path)
+    await ana.send("DELETE", f"/api/tasks/{task['id']}/photo", headers={"If-Match": "*"})
+    await live.advance(60)
+
+    restored = Team(wire(FIXIT_DATABASE_URL=backup))
+    for dry_run, state in ((True, "ready"), (False, None)):
+        await recover(restored.services, now(), dry_run=dry_run)
+        assert (await restored.member("ana").read(task))["photo_state"] == state
+
+
 async def test_a_digest_that_was_queued_at_the_backup_holds_up_no_later_notice(
     wire, sqlite, mail, tmp_path
 ):

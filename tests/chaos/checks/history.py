@@ -13,7 +13,7 @@ def timelines(outcome):
     for change in outcome.ledger.changes:
         if change.kind != "delete":
             asked[change.task_id, change.kind, change.value, change.by].add(change.result)
-    undone = set(map(_change_in, outcome.lost_entries()))  # runbook.md: a restore loses these.
+    undone = set(map(_change_in, outcome.lost_entries()))  # restore.md: a restore loses these.
     unrecorded = outcome.by_release_1("finish")  # api.md: its changes have no entry.
     for change, results in asked.items():
         is_excused = change in undone or (change[1] == "finish" and change[0] in unrecorded)

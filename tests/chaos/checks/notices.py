@@ -17,7 +17,7 @@ _KINDS = {
 def delivery(outcome):
     causes, due = _causes(outcome)
     sent = _mail_ids(outcome)
-    # runbook.md: a restore loses the notices that were not sent yet.
+    # restore.md: a restore loses the notices that were not sent yet.
     unsent = outcome.lost("unsent")
     yield from (("a notice not sent", notice) for notice in due - sent.keys() - unsent)
     yield from (("a notice without a cause", notice) for notice in sent.keys() - causes.keys())
@@ -26,7 +26,7 @@ def delivery(outcome):
 def repeats(outcome):
     """A notice is in one mail, which arrives twice at most, and only if a fault hid its outcome."""
     causes, _ = _causes(outcome)
-    # runbook.md: a restore puts back the notices that waited for a digest at the backup.
+    # restore.md: a restore puts back the notices that waited for a digest at the backup.
     restored = Counter(notice for each in outcome.ledger.restores for notice in each.held_again)
     for notice, ids in _mail_ids(outcome).items():
         if notice in causes and len(ids) > causes[notice] * (1 + restored[notice]):
@@ -99,7 +99,7 @@ def _causes(outcome):
         else:  # The owner hears of a new place only while the task is open.
             tell([report.owner], "changed", task_id, actor, is_due and task_id not in finished)
 
-    # runbook.md: recovery sends no notice.
+    # restore.md: recovery sends no notice.
     recovered = outcome.lost("tasks")
     untold = finished | outcome.lost("deletes") | outcome.by_release_1("delete")
     for task_id, report in reports.items():

@@ -32,7 +32,7 @@ def photos(outcome):
     for task_id in outcome.photo_folders & outcome.database.tombstones:
         yield "a deleted task's photo kept", task_id
     yield from (("not its photo", task_id) for task_id in outcome.wrong_photos)
-    # runbook.md: recovery does not know of what 0.1.0 stored.
+    # restore.md: recovery does not know of what 0.1.0 stored.
     unjournalled = outcome.by_release_1("store") | outcome.repeated_by_release_1
     unrecoverable = outcome.lost("processing") & unjournalled
     for task_id, report in outcome.ledger.accepted:
