@@ -127,7 +127,7 @@ def _print_recovery(result: recovery.Recovery, since: datetime, *, dry_run: bool
     if result.renumbered:
         say(f"The old number can't be given to {_count(len(result.renumbered), 'task')}:")
     for task_id, (old, new) in result.renumbered.items():
-        was = f"was #{old}" if old else "has no number in the journal"
+        was = f"was #{old} in the journal" if old else "has no number in the journal"
         say(f"  {task_id} {was}, and {f'is now #{new}' if new else 'would get a new one'}")
     if result.not_brought_back:
         say("Not brought back:")

@@ -49,7 +49,6 @@ def declare(services: Services) -> None:
     async def upkeep(message: UpkeepMessage) -> None:
         from fixit_lib.erasure import erase
         from fixit_lib.notices import summaries
-        from fixit_lib.operations import recovery
         from fixit_lib.tasks import repeating, unjournalled
 
         match message.kind:
@@ -61,8 +60,6 @@ def declare(services: Services) -> None:
                 await repeating.queue_next(services, message)
             case "summaries":
                 await summaries.queue_all(services)
-            case "recovery":
-                await recovery.recover_once_stored(services, message)
 
 
 async def _ask_for_summaries(services: Services) -> None:

@@ -23,21 +23,16 @@ from fixit_lib.notices import digests
 from fixit_lib.photos import files as photo_files
 from fixit_lib.photos import restoring as photos
 from fixit_lib.photos import rows as photo_rows
-from fixit_lib.queueing import BadMessage, Rejected, TryLater, Unavailable, events
+from fixit_lib.queueing import BadMessage, Rejected, Unavailable, events
 from fixit_lib.queueing.parts import for_each, gather_all, now
 from fixit_lib.tasks import journal, keys, restoring, unjournalled
 from fixit_lib.tasks.journal import Commit, JournalEntry, Stored
-from fixit_lib.tasks.message import UpkeepMessage
 from fixit_lib.tasks.store import MOST_PER_COMMIT
 
 T = TypeVar("T")
 
 _MARGIN: Final = timedelta(hours=1)  # For clocks that differ.
 _READ_AT_ONCE: Final = 16
-_NO_REPORT: Final = (
-    "its report is in neither the backup nor the journal. "
-    "If it is still queued, its changes follow once it is stored"
-)
 _FROM_THE_START: Final = {"step": "waiting", "after": ""}
 
 
@@ -107,20 +102,6 @@ async def recover(
     return result
 
 
-async def recover_once_stored(services: Services, message: UpkeepMessage) -> None:
-    """Bring back the changes to a task whose report the recovery did not find.
-
-    A worker that is cut off between its commit and the journal leaves a row that people can change.
-    Its message is still queued, and stores the task again once the queues are resumed.
-    """
-    assert message.changed_at
-    if not await services.worker_database.run(partial(tasks.states, ids=[message.task_id])):
-        raise TryLater("the journal has changes to this task, which is not stored")
-    entries = [e for e in await _entries(services, message.changed_at) if e.kind == "changed"]
-    await _Replay(services, Recovery(), dry_run=False, only=message.task_id).run(entries)
-    await photos.settle_all(services)
-
-
 async def _entries(services: Services, since: datetime) -> list[JournalEntry]:
     """Return every account's entries from that time on, newest first."""
     listed = await gather_all(journal.since(a, since - _MARGIN) for a in services.accounts.all)
@@ -136,11 +117,8 @@ class _Replay:
     So the highest number comes back first, and workers that are running take none of the others.
     """
 
-    def __init__(
-        self, services: Services, result: Recovery, dry_run: bool, only: UUID | None = None
-    ) -> None:
+    def __init__(self, services: Services, result: Recovery, dry_run: bool) -> None:
         self._services, self._result, self._dry_run = services, result, dry_run
-        self._only = only  # The one task whose commits count, or None for all.
         self._query = services.request_database.run
         self._commits: dict[UUID, list[Commit]] = defaultdict(list)
         self._deleted: dict[UUID, datetime] = {}  # With the time of the last delete.
@@ -149,9 +127,7 @@ class _Replay:
         self._unnumbered: list[Stored] = []  # They come last, or they would take others' numbers.
 
     async def run(
-        self,
-        entries: Sequence[JournalEntry],
-        on_progress: Callable[[int, int], object] = lambda done, total: None,
+        self, entries: Sequence[JournalEntry], on_progress: Callable[[int, int], object]
     ) -> None:
         done = 0
 
@@ -177,17 +153,11 @@ class _Replay:
             if task_id in states or task_id in self._result.stored:
                 await self._merge(task_id, commits)
             elif task_id not in self._numbers:
-                await self._leave_until_stored(task_id, commits)
+                what = "its report is in neither the backup nor the journal"
+                self._result.give_up(commits[0].number, what)
         if not self._dry_run:
             await run_query(self._services, partial(keys.restore, commits=of_many))
             await self._remove_photos(undeleted)
-
-    async def _leave_until_stored(self, task_id: UUID, commits: Sequence[Commit]) -> None:
-        self._result.give_up(commits[0].number, _NO_REPORT)
-        if not self._dry_run:
-            first = min(commit.at for commit in commits)
-            message = UpkeepMessage(task_id=task_id, kind="recovery", changed_at=first)
-            await self._services.send(message)
 
     def _spare_tasks_in_use(self) -> dict[UUID, datetime]:
         """Drop and return the deletes of tasks that somebody has worked on since the restore."""
@@ -208,8 +178,6 @@ class _Replay:
                 return Stored.decode(entry.delivery(line))
             if entry.kind == "changed":
                 commit = Commit.model_validate_json(line)
-                if self._only not in (None, commit.task_id):
-                    return None
                 self._commits[commit.task_id].append(commit)
                 if commit.is_delete:
                     self._deleted.setdefault(commit.task_id, commit.at)

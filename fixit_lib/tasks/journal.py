@@ -136,10 +136,8 @@ def time_in(name: str) -> datetime:
     return datetime.strptime(name.rpartition("-")[0], _DAY + _TIME).replace(tzinfo=UTC)
 
 
-async def note_stored(accounts: Accounts, stored: Sequence[Stored]) -> list[None]:
-    """Write one entry for stored tasks. Return a result for each, as a `Batcher` expects."""
+async def note_stored(accounts: Accounts, stored: Sequence[Stored]) -> None:
     await _write(accounts, "stored", [each.encode() for each in stored])
-    return [None] * len(stored)
 
 
 async def note_commits(accounts: Accounts, commits: Sequence[Commit]) -> None:

@@ -154,12 +154,10 @@ class UpkeepMessage(FollowUp, frozen=True):
     """Asks for work that nobody waits for.
 
     That is to complete the journal, to go on with the erasure whose id is `task_id`, to queue the
-    task that follows a repeating one, to queue the morning's summaries, or to recover a task's
-    changes since `changed_at`.
+    task that follows a repeating one, or to queue the morning's summaries.
     """
 
-    kind: Literal["journal", "erasure", "repeat", "summaries", "recovery"] = "journal"
-    changed_at: AwareDatetime | None = None
+    kind: Literal["journal", "erasure", "repeat", "summaries"] = "journal"
     ledger_id: UUID = Field(default_factory=uuid4)
 
     @property

@@ -3,6 +3,7 @@
 `store_task` is the job. `insert_tasks` is its SQL, which drops repeats by the table's unique key.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -59,8 +60,7 @@ _INSERT_IN_SQLITE = _INSERT.values(seq=sa.func.max(*_LAST_NUMBERS) + sa.literal_
 
 async def store_task(services: Services, message: TaskMessage) -> None:
     """Store a task, note it in the journal, and queue its photo, notices and events."""
-    batches = services.shared(Batches)
-    arrival = await batches.new_tasks.add(message)
+    arrival = await services.shared(Batches).new_tasks.add(message)
     if arrival.is_conflict:
         reason = f"task_id: {message.task_id} already belongs to a task with other content"
         raise BadMessage("id-conflict", reason)
@@ -72,7 +72,6 @@ async def store_task(services: Services, message: TaskMessage) -> None:
     if message.photo and not arrival.message.photo:  # Its reporter has been erased.
         await photo_files.delete_everywhere(services.accounts, message.task_id, message.task_id)
     message = arrival.message
-    await batches.journal.add(arrival.for_journal())
     # A repeat queues these too, in case the first delivery died here. Their jobs drop doubles.
     if message.photo:
         await services.send(PhotoMessage(task_id=message.task_id, photo=message.photo))
@@ -93,16 +92,21 @@ class Batches:
     def __init__(self, services: Services) -> None:
         self._services = services
         self.new_tasks = Batcher(self._commit, MOST_PER_COMMIT, WORKER_STATEMENT_SECONDS)
-        note_stored = partial(journal.note_stored, services.accounts)
-        self.journal = Batcher(note_stored, MOST_PER_COMMIT, PATIENT_SECONDS)
 
     async def _commit(self, messages: Sequence[TaskMessage]) -> list["Arrival"]:
-        settings = self._services.settings
+        """Write the journal just before the COMMIT, so that nobody sees a row that it lacks.
+
+        If the COMMIT then fails, the lines do no harm: these tasks are to be stored anyway.
+        """
+        settings, loop = self._services.settings, asyncio.get_running_loop()
 
         def store(connection: sa.Connection) -> list[Arrival]:
             arrivals = insert_tasks(connection, messages, settings)
             feed.note(connection, [(a.message.task_id, "reported") for a in arrivals if a.is_new])
             _add_announcements(connection, arrivals, settings.receivers)
+            if lines := [each.for_journal() for each in arrivals if not each.is_conflict]:
+                noting = journal.note_stored(self._services.accounts, lines)
+                asyncio.run_coroutine_threadsafe(noting, loop).result(PATIENT_SECONDS)
             return arrivals
 
         return await self._services.worker_database.run(store)

@@ -108,7 +108,6 @@ def restore_and_recover(scene, chance):
     _insist(world, "pause", "--reason", "Restoring")
     scene.ledger.restores.append(restore := world.database.swap_in(backup))
     restore.mails = range(earlier_mails, len(world.mail.received))
-    restore.unjournalled = restore.tasks.keys() - world.journalled_since(began)
     _insist(world, "db", "upgrade")
     said = _insist(world, "db", "recover", "--since", since, or_says="could not be brought back")
     restore.recovered_at = time.time()

@@ -77,7 +77,6 @@ class Restore:
     unsent: set  # Notices that waited for a digest.
     held_again: set  # Those that waited in the backup.
     mails: range = range(0)  # The positions of those that arrived between the backup and the swap.
-    unjournalled: set = field(default_factory=set)  # Tasks whose worker did not reach the journal.
     recovered_at: float = inf
     not_brought_back: list = field(default_factory=list)  # As the recovery has listed it.
 

@@ -57,11 +57,9 @@ class Outcome:
         """The tasks that people changed on an old row, between a restore and its recovery.
 
         Both histories count. So runbook.md lets versions repeat, and a notice be lost or doubled.
-        That also holds for a changed task that is stored again before its changes follow.
         """
         made = [change for change in self.ledger.changes if change.result != "refused"]
-        late = {task_id for restore in self.ledger.restores for task_id in restore.unjournalled}
-        return late.intersection(change.task_id for change in made) | {
+        return {
             change.task_id
             for change in made
             for restore in self.ledger.restores_during(change)

@@ -1,15 +1,12 @@
 """Everything that a campaign runs: hosts, two storage accounts, PostgreSQL and the providers."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 
-from fixit_lib.tasks.journal import time_in
 from tests.chaos.database import Database
 from tests.chaos.ledger import PEOPLE, PHONES
 from tests.harness.azurite import Azurite
@@ -64,17 +61,6 @@ class World:
 
     def backlog(self):
         return {q: sum(account.depth(q) for account in self.accounts) for q in QUEUES}
-
-    def journalled_since(self, time):
-        """The ids of the tasks whose reports the journal has, from then on by any host's clock."""
-        containers = [each.blobs.get_container_client("journal") for each in self.accounts]
-        return {
-            json.loads(line)["task_id"]
-            for account, container in zip(self.accounts, containers, strict=True)
-            for name in account.names("journal")
-            if name.endswith(".stored") and time_in(name) > time - timedelta(minutes=1)
-            for line in container.download_blob(name).readall().split(b"\n")
-        }
 
     def skew_clocks(self, seconds):
         """One host's clock is ahead by so much, and the other's behind."""

@@ -2,10 +2,12 @@
 
 import asyncio
 from datetime import timedelta
+from functools import partial
 from unittest.mock import AsyncMock
 
 import pytest
 
+from fixit_lib.core.rows import tasks
 from fixit_lib.core.task import Caller
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import Unavailable
@@ -37,11 +39,13 @@ async def test_a_commit_costs_one_request_and_journals_whole_messages(wire, cabl
     assert sorted(each.number for each in stored) == list(range(1, 151))
 
 
-async def test_a_task_is_not_finished_until_it_is_in_the_journal(wire, cable):
+async def test_a_task_has_no_row_until_it_is_in_the_journal(wire, cable):
     services, message = wire(FixitStorage=cable.connection_string), task_message()
     cable.blob.mode = "refuse"
-    with pytest.raises(Unavailable):
+    with pytest.raises(Unavailable, match="storage"):
         await store.store_task(services, message)
+    assert services.worker_database.observed is None  # The database is not blamed.
+    assert await services.worker_database.run(partial(tasks.states, ids=[message.task_id])) == {}
     cable.blob.mode = "pass"
     await store.store_task(services, message)
     assert len(await entries(services)) == 1

@@ -2,12 +2,15 @@
 
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
+import sqlalchemy as sa
 
 from fixit_lib.core.task import Caller, Draft
 from fixit_lib.operations.recovery import recover
 from fixit_lib.queueing.clock import now
+from fixit_lib.queueing.errors import Unavailable
 from fixit_lib.queueing.storage import queues
 from fixit_lib.tasks import store
 from fixit_lib.tasks.message import TaskMessage
@@ -93,34 +96,40 @@ async def test_a_digest_from_after_the_backup_does_not_fail_a_repeat_of_its_noti
 
 
 @pytest.mark.parametrize("is_deleted", [False, True])
-async def test_changes_outlast_a_restore_though_the_worker_died_before_the_journal(
+async def test_a_task_outlasts_a_restore_though_its_worker_died_at_the_commit(
     wire, sqlite, tmp_path, is_deleted
 ):
     before, after = Team(wire()), Team(wire(FIXIT_DATABASE_URL=back_up(sqlite, tmp_path)))
-    report = task_message(created_by="ana")
+    report, ana = task_message(created_by="ana"), before.member("ana")
     await before.services.shared(Batches).new_tasks.add(report)
-    ana = before.member("ana")
+    later = await ana.report()
     task = await ana.edit(await ana.read({"id": report.task_id}), place="Hall")
-    await ana.send(
-        "POST", f"/api/tasks/{task['id']}/comments", data={"text": "Wet"}, files={"photo": photo()}
-    )
     timeline = await ana.timeline(task)
     if is_deleted:
         await ana.send("DELETE", f"/api/tasks/{task['id']}")
 
-    [named] = (await recover(after.services, now())).not_brought_back
-    assert named.startswith("#1: its report is in neither the backup nor the journal")
-    await after.advance(60)
+    result = await recover(after.services, now())
+    assert (result.not_brought_back, result.renumbered) == ([], {})
+    ana, wanted = after.member("ana"), [later] if is_deleted else [later, task]
+    assert await ana.tasks() == wanted
     after.put(report)
-    await after.drain(within_seconds=600)
+    await after.drain()
+    assert (await ana.tasks(), after.poison) == (wanted, [])
+    assert is_deleted or await ana.timeline(task) == timeline
 
-    ana = after.member("ana")
-    if is_deleted:
-        assert await ana.tasks() == []
-    else:
-        assert (await ana.read(task))["place"] == "Hall"
-        recovered = await ana.timeline(task)
-        assert [each["id"] for each in recovered] == [each["id"] for each in timeline]
-        assert recovered[-1]["photo_state"] == "ready"
-    assert after.poison == []
-    assert (await recover(after.services, now())).not_brought_back == []
+
+async def test_a_line_whose_commit_failed_takes_no_other_tasks_number(wire, sqlite, tmp_path):
+    before, after = Team(wire()), Team(wire(FIXIT_DATABASE_URL=back_up(sqlite, tmp_path)))
+    report = task_message(created_by="ana")
+    with (
+        patch.object(sa.Connection, "commit", side_effect=Unavailable("database", "it is full")),
+        pytest.raises(Unavailable),
+    ):
+        await store.store_task(before.services, report)
+    seen = await before.member("ana").report()
+
+    await recover(after.services, now())
+    after.put(report)
+    await after.drain()
+    numbers = {each["id"]: each["number"] for each in await after.member("ana").tasks()}
+    assert (numbers, after.poison) == ({seen["id"]: 1, str(report.task_id): 2}, [])

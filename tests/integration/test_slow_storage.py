@@ -4,19 +4,28 @@ import pytest
 
 from fixit_lib.queueing.errors import Unavailable
 from fixit_lib.queueing.storage import blobs, failover
+from fixit_lib.tasks.message import TaskMessage
 from tests.harness.samples import task_message
 from tests.harness.stepped import Rig
 
 
-async def test_a_worker_waits_for_a_write_that_a_caller_would_give_up_on(
-    wire, cable, storage, monkeypatch
-):
+async def probe(services):
+    await services.accounts.write(lambda account, _: blobs.probe(account), with_blobs=True)
+
+
+async def test_a_worker_waits_for_a_write_that_a_caller_would_give_up_on(wire, cable, monkeypatch):
     monkeypatch.setattr(failover, "_BUDGET_SECONDS", 0.2)
     rig = Rig(wire(FixitStorage=cable.connection_string))
-    await blobs.create_container(rig.services.accounts["primary"], "journal")
+
+    @rig.services.job("slow-writes")
+    async def write(message: TaskMessage) -> None:
+        await probe(rig.services)
+
+    await blobs.probe(rig.services.accounts["primary"])
     cable.blob.mode, cable.blob.delay_seconds = "slow", 0.4
-    rig.put(task_message())
+    rig.restart()
+    rig.put(task_message(), queue="slow-writes")
     await rig.drain(within_seconds=5)
-    assert len(storage.names("journal")) == 1
+    assert rig.poison == []
     with pytest.raises(Unavailable):
-        await rig.services.accounts.write(lambda account, _: blobs.probe(account), with_blobs=True)
+        await probe(rig.services)

@@ -19,6 +19,7 @@ _BY_NAME = (
     | people.c.name_match.in_(_DIGESTS)
     | people.c.email_match.in_(_DIGESTS)
 )
+_KEYED = _PEOPLE.where(people.c.name_key.in_(_KEYS))
 _NAMED = _PEOPLE.where(_BY_NAME)
 _NAMED_OR_SIGNED_IN = _PEOPLE.where(_BY_NAME | people.c.object_id.in_(_IDS))
 _HAS_NAME = people.c.name_match.is_not(None) | people.c.object_id.is_(None)
@@ -102,7 +103,7 @@ def assignment(connection: sa.Connection, typed: str | None) -> Assignment:
 
 
 def by_keys(connection: sa.Connection, keys: Iterable[str]) -> dict[str, Person]:
-    rows = connection.execute(_PEOPLE.where(people.c.name_key.in_(sorted(keys))))
+    rows = connection.execute(_KEYED, {"keys": sorted(keys)})
     return {row.name_key: Person(*row) for row in rows}
 
 

@@ -34,14 +34,13 @@ def restores(outcome):
     database, forked = outcome.database, outcome.forked
     for restore in outcome.ledger.restores:
         for task_id, number in restore.tasks.items():
-            if database.numbers.get(task_id) != number and task_id not in restore.unjournalled:
+            if database.numbers.get(task_id) != number:
                 yield "a number lost in a restore", (task_id, number, database.numbers.get(task_id))
         for entry_id, entry in restore.entries.items():
             if entry_id not in database.entries and entry["task_id"] in database.rows:
                 yield "an entry lost in a restore", entry
         # runbook.md: recovery names the tasks that people changed on their old rows.
         named = {f"#{database.numbers.get(task_id)}" for task_id in forked}
-        named |= {f"#{restore.tasks[task_id]}" for task_id in restore.unjournalled}
         for line in restore.not_brought_back:
             if line.partition(":")[0] not in named:
                 yield "something not brought back", line
