@@ -10,6 +10,7 @@ from benchmarks.throughput import Figures
 from fixit_lib.app import assemble
 from fixit_lib.core.settings import read_settings
 from fixit_lib.erasure import erase
+from fixit_lib.erasure.findings import Order
 
 _CAMPUS = 36_500  # A hundred tasks a day.
 _COMMENTS = """
@@ -40,7 +41,7 @@ def measure(arena: Arena) -> Figures:
 async def _preview_and_erase(env: dict[str, str]) -> tuple[float, float]:
     async with assemble(read_settings(env)) as services:
         started_at = time.perf_counter()
-        note, found = await erase.begin(services, erase.Order(name="reporter 7"), "operator")
+        note, found = await erase.begin(services, Order(name="reporter 7"), "operator")
         previewed_at = time.perf_counter()
         assert found.tasks_reported
         await erase.advance(services, note)

@@ -11,8 +11,7 @@ from fixit_lib.cli.terminal import console, say, table
 from fixit_lib.core import fields
 from fixit_lib.core.errors import AppError
 from fixit_lib.erasure import erase as erasing
-from fixit_lib.erasure.erase import Findings, Order
-from fixit_lib.erasure.notes import Note
+from fixit_lib.erasure.findings import Findings, Order
 
 _Ids = list[str] | None
 
@@ -27,16 +26,15 @@ def erase(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")] = False,
 ) -> None:
     """Remove a person's name, addresses, text and photos for good. Their tasks stay, anonymous."""
-    order = fields.check(
-        Order, {"name": name, "leave_out": leave_out or [], "include": include or []}
-    )
+    choices = {"leave_out": leave_out or [], "include": include or []}
+    order = fields.check(Order, {"name": name, **choices})
     if dry_run or not yes:
-        _print(shown := asyncio.run(_run(order, was_shown=None))[1])
+        _print(shown := asyncio.run(_preview(order)))
         if dry_run:
             return say("Nothing was changed.")
         typer.confirm("Erase this for good? It can't be undone.", abort=True)
         order = order.as_shown(shown)
-    found_any, findings = asyncio.run(_run(order, was_shown=not yes))
+    found_any, findings = asyncio.run(_erase(order, was_shown=not yes))
     if yes:
         _print(findings)
     if found_any or findings.name or findings.was_cut_short:
@@ -46,21 +44,19 @@ def erase(
     raise AppError("nothing was found, so check the spelling. Queued work will be erased")
 
 
-async def _run(order: Order, was_shown: bool | None) -> tuple[bool, Findings]:
-    """Erase, or with no `was_shown` only preview. Also return whether it found anything."""
+async def _preview(order: Order) -> Findings:
     async with load_services() as services:
-        with console(stderr=True).status("") as status:
+        with console(stderr=True).status("Searching"):
+            return await erasing.preview(services, order)
 
-            def show(note: Note) -> None:
-                status.update(f"At the step {note.step} {note.after}")
 
-            if was_shown is None:
-                return False, await erasing.preview(services, order, show)
-            note, found = await erasing.begin(
-                services, order, operator_name(), show, was_shown=was_shown
-            )
+async def _erase(order: Order, *, was_shown: bool) -> tuple[bool, Findings]:
+    """Return whether it found anything, and what."""
+    async with load_services() as services:
+        with console(stderr=True).status("Searching") as status:
+            note, found = await erasing.begin(services, order, operator_name(), was_shown=was_shown)
             try:
-                await erasing.advance(services, note, show)
+                await erasing.advance(services, note, lambda n: status.update(f"Step: {n.step}"))
             except BaseException:
                 say("The erasure is not finished. Run the same command again.", stderr=True)
                 raise

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Final, NamedTuple, Self
 from uuid import UUID
 
@@ -49,17 +49,17 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
     others: frozenset[Phrase] = frozenset()  # Others' names and places that hold one of theirs.
     spared: frozenset[str] = frozenset()  # The `mention_id` of each line that is left alone.
 
-    def including(self, spellings: Sequence[str] = (), **more: Iterable[object]) -> Self:
-        """Return a copy that knows further names, addresses and phone numbers, or other values."""
-        added = {
-            "names": map(name_digest, spellings),
-            "phrases": phrases_of(spellings),
-            "phones": (_phone(each) for each in spellings if _PHONE.fullmatch(each)),
-        }
-        fields = {name: getattr(self, name) for name in type(self).model_fields}
-        for name, values in (*added.items(), *more.items()):
-            fields[name] = fields[name] | set(values)
-        return type(self)(**fields)
+    def including(self, **more: Iterable[object]) -> Self:
+        """Return a copy that has further values in some of its sets."""
+        return self.model_copy(update={n: getattr(self, n) | {*each} for n, each in more.items()})
+
+    def spelt(self, spellings: Sequence[str]) -> Self:
+        """Return a copy that knows further names, addresses and phone numbers."""
+        names, phones = (
+            map(name_digest, spellings),
+            map(_phone, filter(_PHONE.fullmatch, spellings)),
+        )
+        return self.including(names=names, phrases=phrases_of(spellings), phones=phones)
 
     def is_name(self, typed: str | None) -> bool:
         return typed is not None and reference_digest(typed) in self.names
@@ -80,7 +80,7 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
         """Return where a text names the person, in order."""
         phones = _PHONE.finditer(text) if self.phones else ()
         found = [each.span() for each in phones if _phone(each[0]) in self.phones]
-        if not self._hints.isdisjoint(_hints_in(text)):
+        if not _hints_in(text).isdisjoint(phrase.hint for phrase in self.phrases):
             # A name that differs from another person's only in its accents must be spelt exactly.
             spans = (s for s in _spans(text, self.others) if not self.is_name(text[slice(*s)]))
             others = {at for span in spans for at in range(*span)}
@@ -96,10 +96,6 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
     def name_without(self, name: str) -> str:
         """Return a name field without the person. Only the whole of it counts."""
         return ERASED if self.is_name(name) else name
-
-    @cached_property
-    def _hints(self) -> set[int]:
-        return {phrase.hint for phrase in self.phrases}
 
 
 def mention_id(line: str) -> str:

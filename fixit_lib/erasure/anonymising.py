@@ -39,9 +39,9 @@ class Page(NamedTuple):
     last_seq: str | None  # None if there was no row.
 
 
-def search(connection: sa.Connection, table: sa.Table, person: ErasedPerson, after: int) -> Page:
+def search(connection: sa.Connection, table: sa.Table, person: ErasedPerson, after: str) -> Page:
     """Read a page of rows. Those erased before count too, in case a photo was missed."""
-    (task_id, who, texts), erasure = _COLUMNS[table], person.erasure
+    task_id, who, texts = _COLUMNS[table]
 
     def matches(row: dict[str, Any]) -> bool:
         changed = [
@@ -50,12 +50,12 @@ def search(connection: sa.Connection, table: sa.Table, person: ErasedPerson, aft
         named = [(row[key], row[name]) for key, name in who.items()]
         return (
             any(key == ERASED or person.has(key, name) for key, name in named if key is not None)
-            or any(map(erasure.is_in, [*map(row.get, texts), *changed]))
-            or any(map(erasure.is_name, changed))
+            or any(map(person.is_in, [*map(row.get, texts), *changed]))
+            or any(map(person.is_name, changed))
         )
 
     query = sa.select(*table.c["seq", "photo_account", task_id, *who, *who.values(), *texts])
-    page = query.where(table.c.seq > after).order_by(table.c.seq).limit(_PAGE)
+    page = query.where(table.c.seq > int(after or 0)).order_by(table.c.seq).limit(_PAGE)
     rows = [row._asdict() for row in connection.execute(page)]
     found, accounts = {r[task_id] for r in rows if matches(r)}, {r["photo_account"] for r in rows}
     return Page(found, accounts, str(rows[-1]["seq"]) if rows else None)
@@ -64,7 +64,7 @@ def search(connection: sa.Connection, table: sa.Table, person: ErasedPerson, aft
 def read(connection: sa.Connection, person: ErasedPerson, task_id: UUID) -> Anonymous | None:
     """Return the task without the person. None if it is gone, or is later than the erasure."""
     task = tasks.find(connection, task_id)
-    if not isinstance(task, Task) or task.submitted_at > person.erasure.until:
+    if not isinstance(task, Task) or task.submitted_at > person.until:
         return None
     return history.without(person, task, timeline.of_task(connection, task_id))
 
@@ -103,7 +103,7 @@ def rewrite_categories(
     found = []
     for row in connection.execute(sa.select(categories)).all():
         is_owner = bool(row.owner) and person.has(row.owner_key or "", row.owner)
-        if (name := person.erasure.redacted(row.name, "category")) != row.name or is_owner:
+        if (name := person.redacted(row.name, "category")) != row.name or is_owner:
             found.append(row.name)
             if not dry_run:
                 catalog.remove_category(connection, row.name)

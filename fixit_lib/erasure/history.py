@@ -15,29 +15,26 @@ _ANONYMOUS: Final = {"author": ERASED, "author_key": ERASED, "content_hash": Non
 _END: Final = 12  # So many characters at either end of a line find the one that it has replaced.
 
 
-@dataclass(frozen=True)
-class ErasedPerson:
+class ErasedPerson(Erasure, frozen=True):
     """The person of an erasure, among those whom the database knows."""
 
-    erasure: Erasure
     other_keys: frozenset[str]
 
     def has(self, key: str, name: str | None) -> bool:
         """Whether a key is theirs. One that is nobody's yet goes by the whole name beside it."""
-        erasure = self.erasure
-        return key not in self.other_keys and (erasure.is_name(name) or erasure.is_key(key))
+        return key not in self.other_keys and (self.is_name(name) or self.is_key(key))
 
 
 class Rewriter:
     """Takes a person out of one task's entries, oldest first, and then out of its fields."""
 
     def __init__(self, person: ErasedPerson, *, is_reporter: bool) -> None:
-        self.mentions: list[str] = []  # Others' lines that lose a mention.
+        self.texts_of_others: list[str] = []
         self._person, self._is_reporter = person, is_reporter
         self._left: dict[tuple[str, str], str] = {}  # What is left of each line, by field.
 
     def entry(self, entry: Entry) -> Entry:
-        is_later = entry.at > self._person.erasure.until
+        is_later = entry.at > self._person.until
         is_own = not is_later and self._person.has(entry.author_key, entry.author)
         changes = dict(entry.changes or {})
         for name in changes.keys() & {*WRITTEN, *LABELS, "owner"}:
@@ -64,7 +61,7 @@ class Rewriter:
             if is_later or not part.strip():
                 return part
             if name == "owner":
-                return self._person.erasure.name_without(part)
+                return self._person.name_without(part)
             if is_own and name in WRITTEN:
                 return part.replace(part.strip(), ERASED)
             return self._without_mentions(name, part)
@@ -87,9 +84,8 @@ class Rewriter:
                 self._left[name, line] = ERASED if is_theirs else written(line)
 
     def _without_mentions(self, name: str, text: str) -> str:
-        redacted = self._person.erasure.redacted
-        self.mentions += (line for line in text.split("\n") if redacted(line) != line)
-        return redacted(text, name)
+        self.texts_of_others.append(text)
+        return self._person.redacted(text, name)
 
 
 def _is_edit(old: str, new: str) -> bool:
@@ -104,7 +100,7 @@ class Anonymous:
     task: Task  # If they were its owner, it still has their `owner_key`.
     changed_entries: list[Entry]
     own_entries: int
-    mentions: list[str]
+    texts_of_others: list[str]
     photos: dict[UUID, bool]  # For each photo that it has ever had, whether that goes.
 
 
@@ -116,7 +112,7 @@ def without(person: ErasedPerson, task: Task, entries: Sequence[Entry]) -> Anony
     values: dict[str, object] = {
         n: rewriter.value(n, getattr(task, n)) for n in (*WRITTEN, *LABELS)
     }
-    later = (each for each in entries if each.at > person.erasure.until)
+    later = (each for each in entries if each.at > person.until)
     is_given_since = any("owner" in (each.changes or ()) for each in later)
     if task.owner and person.has(task.owner_key, task.owner) and not is_given_since:
         values["owner"] = ERASED
@@ -133,4 +129,4 @@ def without(person: ErasedPerson, task: Task, entries: Sequence[Entry]) -> Anony
     changed = [(a, b) for a, b in zip(entries, left, strict=True) if a != b]
     own = sum(a.author_key != b.author_key for a, b in changed)
     after = task.model_copy(update=values)
-    return Anonymous(task, after, [b for _, b in changed], own, rewriter.mentions, photos)
+    return Anonymous(task, after, [b for _, b in changed], own, rewriter.texts_of_others, photos)

@@ -1,7 +1,7 @@
 """The note of each erasure, in every account: for recovery, status, and the poison sweep."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Final, Literal, get_args
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from fixit_lib.queueing.admin import PoisonRecord
 from fixit_lib.queueing.parts import Account, Accounts, blobs, gather_all, listings
 
 Step = Literal["waiting", "tasks", "timelines", "lists", "poison", "journal", "files", "done"]
+STEPS: Final[tuple[Step, ...]] = get_args(Step)
 
 
 class Note(Erasure, frozen=True):

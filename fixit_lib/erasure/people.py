@@ -1,6 +1,5 @@
 """Whom a name stands for in an erasure, and the erasures that the database has recorded."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Final
 from uuid import UUID, uuid4
@@ -16,6 +15,7 @@ from fixit_lib.core.rows import people
 from fixit_lib.core.spelling import name_digest, reference_digest
 from fixit_lib.database import tables
 from fixit_lib.database.tables import erasures, held_notices, inboxes, tasks, timeline, tombstones
+from fixit_lib.erasure.findings import Findings
 from fixit_lib.erasure.history import ErasedPerson
 from fixit_lib.queueing.parts import now
 from fixit_lib.tasks import catalog
@@ -25,18 +25,8 @@ _STAND_IN: Final = {"name_key": ERASED, "name": ERASED, "object_id": UUID(int=0)
 _MOST_CLOCK_ERROR: Final = timedelta(minutes=5)  # A time further ahead holds up no erasure.
 
 
-@dataclass(frozen=True)
-class Identified:
-    erasure: Erasure  # Not recorded yet.
-    name: str | None  # None if nobody who has used Fix It fits.
-    spellings: list[str]
-    erased_at: datetime | None  # If this name has been erased before.
-    was_cut_short: bool
-    listed_places: list[str]  # That name them.
-
-
-def identify(connection: sa.Connection, typed: str, until: datetime) -> Identified:
-    """Find whom a name means, and return their erasure, which is not recorded yet.
+def identify(connection: sa.Connection, typed: str, until: datetime) -> tuple[Erasure, Findings]:
+    """Find whom a name means. Return their erasure, not yet recorded, and the first findings.
 
     It goes on with an erasure of that name that was cut short.
     """
@@ -60,29 +50,30 @@ def identify(connection: sa.Connection, typed: str, until: datetime) -> Identifi
     spellings = {name_digest(each): each for each in (*_recorded(connection, keys), *given)}
     own = sorted(text for digest, text in spellings.items() if digest not in shared)
 
-    erasure = (cut_short or Erasure(id=uuid4(), until=until)).including(
-        own,
-        object_ids=(
-            name_digest(str(i)) for i in (as_id(typed), *(p.object_id for p in found)) if i
-        ),
-        keys=map(name_digest, keys),
-        names={person.email_match for person in found if person.email_match} - shared,
-    )
+    erasure = (cut_short or Erasure(id=uuid4(), until=until)).spelt(own)
     places = list(filter(erasure.is_in, catalog.place_names(connection)))
     others = [text for each in everybody if each not in found for text in _texts(each)]
-    kept = phrases_of(filter(erasure.is_in, others)) | (phrases_of(places) - erasure.phrases)
-    erasure = erasure.including(others=kept, spared=map(mention_id, places))
-    name = found[0].name if found else None
-    return Identified(erasure, name, own, erased_at, bool(cut_short), places)
+    object_ids = filter(None, [as_id(typed), *(person.object_id for person in found)])
+    erasure = erasure.including(
+        object_ids=(name_digest(str(each)) for each in object_ids),
+        keys=map(name_digest, keys),
+        names={person.email_match for person in found if person.email_match} - shared,
+        others=phrases_of(filter(erasure.is_in, others)) | (phrases_of(places) - erasure.phrases),
+        spared=map(mention_id, places),
+    )
+    return erasure, Findings(
+        name=found[0].name if found else None,
+        spellings=own,
+        erased_at=erased_at,
+        was_cut_short=bool(cut_short),
+        listed_places=places,
+    )
 
 
 def of(connection: sa.Connection, erasure: Erasure) -> ErasedPerson:
-    others = (
-        p.key
-        for p in _everybody(connection)
-        if not (erasure.is_key(p.key) or _is_erased(erasure, p))
-    )
-    return ErasedPerson(erasure, frozenset({ERASED, *others}))
+    others = (p.key for p in _everybody(connection) if not _is_erased(erasure, p))
+    other_keys = frozenset({ERASED, *(key for key in others if not erasure.is_key(key))})
+    return ErasedPerson(**dict(erasure), other_keys=other_keys)
 
 
 def begin(connection: sa.Connection, erasure: Erasure) -> None:
@@ -94,7 +85,7 @@ def begin(connection: sa.Connection, erasure: Erasure) -> None:
                 connection.execute(table.delete().where(table.c.person_key == person.key))
     people.forget(connection, ERASED)
     connection.execute(tables.people.insert().values(is_chosen=False, **_STAND_IN))
-    connection.execute(erasures.delete().where(erasures.c.id == erasure.id))
+    forget(connection, erasure.id)
     digests = erasure.model_dump_json(include=set(Erasure.model_fields))
     row = {"id": erasure.id, "until": erasure.until, "digests": digests}
     connection.execute(erasures.insert().values(is_finished=False, **row))
@@ -111,9 +102,7 @@ def finish(connection: sa.Connection, erasure: Erasure) -> None:
 
 
 def finished_ids(connection: sa.Connection) -> set[UUID]:
-    return set(
-        connection.scalars(sa.select(erasures.c.id).where(erasures.c.is_finished == sa.true()))
-    )
+    return set(connection.scalars(sa.select(erasures.c.id).where(erasures.c.is_finished)))
 
 
 def forget(connection: sa.Connection, erasure_id: UUID) -> None:

@@ -79,8 +79,7 @@ async def recover(
     recent = [n for n in (await notes.read(*accounts)).values() if n.until >= since - _MARGIN]
     lost = [note for note in recent if note.id not in finished or not note.is_done]
     for note in () if dry_run else lost:  # So that no task comes back with the person in it.
-        await notes.put(services.accounts, note.model_copy(update=_FROM_THE_START))
-        await erase.record(services, note)
+        await erase.record(services, note.model_copy(update=_FROM_THE_START))
     await _Replay(services, result, dry_run).run(entries, on_progress)
     # One that ran between the restore and now has not seen what has just come back.
     for note in recent if result.entries else lost:

@@ -8,13 +8,14 @@ import sqlalchemy as sa
 
 from fixit_lib.database import tables
 from fixit_lib.erasure import erase
+from fixit_lib.erasure.findings import Order
 from fixit_lib.queueing.poison import bodies
 from tests.harness.system import run_sql
 
 
 async def erase_now(services, name, **choices):
     """Do what the command does, and return the findings."""
-    note, findings = await erase.begin(services, erase.Order(name=name, **choices), "operator")
+    note, findings = await erase.begin(services, Order(name=name, **choices), "operator")
     await erase.advance(services, note)
     return findings
 

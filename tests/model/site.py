@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from fixit_lib.app import assemble
 from fixit_lib.core.settings import read_settings
 from fixit_lib.erasure import erase
+from fixit_lib.erasure.findings import Order
 from fixit_lib.notices import rules as notice_rules
 from fixit_lib.operations.recovery import recover
 from fixit_lib.queueing.clock import now
@@ -83,7 +84,7 @@ class Site:
             sa.event.remove(sa.Engine, "before_cursor_execute", count)
 
     def erase(self, name, spared):
-        mentions = self.run(erase.preview(self.team.services, erase.Order(name=name))).mentions
+        mentions = self.run(erase.preview(self.team.services, Order(name=name))).mentions
         leave_out = [each.id for each in mentions if each.context in spared]
         self.run(erase_now(self.team.services, name, leave_out=leave_out))
 

@@ -15,7 +15,7 @@ from fixit_lib.queueing.clock import now
 from tests.harness.samples import task_message
 
 SPELLINGS = ["ana", "Ana Conceição", "ana.c@example.com", "+5511955500100"]
-ANA = Erasure(id=uuid4(), until=now()).including(spellings=SPELLINGS)
+ANA = Erasure(id=uuid4(), until=now()).spelt(SPELLINGS)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_names_and_addresses_go_however_they_are_typed(text, left):
 
 
 def test_a_name_goes_in_plain_letters_too():
-    erasure = Erasure(id=uuid4(), until=now()).including(spellings=["Łukasz Søby"])
+    erasure = Erasure(id=uuid4(), until=now()).spelt(["Łukasz Søby"])
     assert erasure.redacted("Ask Lukasz Soby, or ŁUKASZ SØBY") == "Ask [erased], or [erased]"
 
 
@@ -63,7 +63,7 @@ def test_a_line_belongs_to_whoever_first_wrote_it():
         ("ana", "Mopped. Thanks", "Mopped. [erased]"),
         ("bruno", "Dry now.\nI slipped and fell", "Dry now.\n[erased]"),
     ]
-    rewriter = Rewriter(ErasedPerson(ANA, frozenset(["bruno"])), is_reporter=False)
+    rewriter = Rewriter(ErasedPerson(**dict(ANA), other_keys=["bruno"]), is_reporter=False)
     for (_, old, _), (author, new, left) in pairwise(versions):
         about = {"id": uuid4(), "task_id": uuid4(), "at": ANA.until - timedelta(seconds=1)}
         changes = {"notes": (old, new)}

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from fixit_lib.core.errors import NotFound
 from fixit_lib.core.task import Caller
 from fixit_lib.erasure import erase, notes, own_data
+from fixit_lib.erasure.findings import Findings, Order
 from fixit_lib.web import bodies, problems
 from fixit_lib.web.api import body_schemas, headers
 from fixit_lib.web.api.me import NoticeSettings
@@ -66,15 +67,15 @@ class ErasureProgress(BaseModel):
 
 @router.post(
     "/erase",
-    responses=headers.documented(202, "Location", model=erase.Findings, description="It has begun")
+    responses=headers.documented(202, "Location", model=Findings, description="It has begun")
     | problems.documented(403, 409),
-    openapi_extra=body_schemas.documented(erase.Order, "ErasureOrder"),
+    openapi_extra=body_schemas.documented(Order, "ErasureOrder"),
 )
 async def erase_a_person(
     request: Request, response: Response, operator: Annotated[Caller, Depends(require_operator)]
-) -> erase.Findings:
+) -> Findings:
     """Preview an erasure or, with `confirm`, begin it. For operators."""
-    services, order = services_of(request), await bodies.model(request, erase.Order)
+    services, order = services_of(request), await bodies.model(request, Order)
     if not order.confirm:
         return await erase.preview(services, order)
     note, findings = await erase.begin(services, order, operator.name)

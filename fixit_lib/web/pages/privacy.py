@@ -7,6 +7,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from fixit_lib.core import fields
 from fixit_lib.core.errors import Conflict, Invalid
 from fixit_lib.erasure import erase
+from fixit_lib.erasure.findings import OUTLASTS, Order
+from fixit_lib.erasure.notes import STEPS
 from fixit_lib.queueing import Unavailable
 from fixit_lib.web import bodies, problems
 from fixit_lib.web.api import privacy
@@ -39,11 +41,10 @@ async def preview_or_begin(request: Request, operator: Visitor) -> Response:
     ticked += str(form.get("further", "")).split()
     choice = {"include": ticked, "leave_out": list({*shown} - {*ticked})}
     try:
-        order = fields.check(erase.Order, {"name": name, **choice})
+        order = fields.check(Order, {"name": name, **choice})
         if "confirm" not in form:
-            return render(
-                request, "erase.html", name=name, findings=await erase.preview(services, order)
-            )
+            findings = await erase.preview(services, order)
+            return render(request, "erase.html", name=name, findings=findings)
         note, _ = await erase.begin(services, order, operator.name, was_shown=True)
         await erase.queue(services, note)
     except (Invalid, Conflict, Unavailable) as error:
@@ -55,6 +56,4 @@ async def preview_or_begin(request: Request, operator: Visitor) -> Response:
 @router.get("/operations/erase/{erasure_id}", dependencies=_FOR_OPERATORS)
 async def erasure_page(request: Request, erasure_id: UUID) -> Response:
     progress = await privacy.follow_an_erasure(request, erasure_id)
-    return render(
-        request, "erasing.html", progress=progress, steps=erase.STEPS, outlasts=erase.OUTLASTS
-    )
+    return render(request, "erasing.html", progress=progress, steps=STEPS, outlasts=OUTLASTS)
