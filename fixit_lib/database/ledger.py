@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from fixit_lib.database.tables import DatabaseTime, follow_ups
 
+_INSERT = follow_ups.insert()
 _DUE = follow_ups.c.is_due == sa.true()
 # A send that is under way counts as a try with an unknown outcome.
 _UNTRIED = _DUE & (sa.func.coalesce(follow_ups.c.unknown_tries, 0) == 0)
@@ -48,7 +49,7 @@ def add(connection: sa.Connection, ids: Sequence[UUID]) -> None:
     """
     try:
         if ids:
-            connection.execute(follow_ups.insert(), [{"id": each, "is_due": True} for each in ids])
+            connection.execute(_INSERT, [{"id": each, "is_due": True} for each in ids])
     except sa.exc.IntegrityError:
         raise FencedOff from None
 

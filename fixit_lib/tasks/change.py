@@ -30,7 +30,7 @@ from fixit_lib.photos import rows as photo_rows
 from fixit_lib.photos import uploads
 from fixit_lib.photos.message import PhotoMessage, Upload
 from fixit_lib.queueing import Unavailable, events
-from fixit_lib.queueing.parts import now
+from fixit_lib.queueing.parts import gather_all, now
 from fixit_lib.tasks import catalog, journal, keys, lookup, rules, unjournalled
 from fixit_lib.tasks.keys import Key
 from fixit_lib.tasks.message import UpkeepMessage
@@ -175,9 +175,9 @@ class _Attempt:
                     uploaded[photo.id] = await uploads.put(services, plan.command.task_id, photo)
             lines[plan.command.task_id] = self._prepare(plan, uploaded)
         journaller = services.shared(unjournalled.Journaller)
-        await journaller.send_reminder(next(iter(lines)))
         due = [*self._notices.digests, *(message for plan in self._plans for message in plan.due)]
-        await follow_up.queue(services, due, times_fenced_off)
+        reminding = journaller.send_reminder(next(iter(lines)))
+        await gather_all([reminding, follow_up.queue(services, due, times_fenced_off)])
         try:
             committed = await run_query(services, partial(self._write, lines))
         except _Overtaken:

@@ -26,6 +26,7 @@ from fixit_lib.tasks.message import UpkeepMessage
 _REMINDER_SECONDS: Final = 30
 _COMMIT_SECONDS: Final = 20  # For queueing a commit's other messages, and for the commit itself.
 _AT_ONCE: Final = 200
+_INSERT: Final = unjournalled.insert()
 
 
 class Journaller:
@@ -55,7 +56,7 @@ class Journaller:
 
 def add(connection: sa.Connection, commits: Sequence[Commit]) -> None:
     if rows := [{"id": uuid4(), "line": commit.without_content()} for commit in commits]:
-        connection.execute(unjournalled.insert(), rows)
+        connection.execute(_INSERT, rows)
 
 
 async def complete(services: Services, run: Callable[..., Awaitable[Any]] | None = None) -> None:
