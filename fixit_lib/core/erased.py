@@ -55,10 +55,8 @@ class Erasure(BaseModel, frozen=True, defer_build=True):
 
     def spelt(self, spellings: Sequence[str]) -> Self:
         """Return a copy that knows further names, addresses and phone numbers."""
-        names, phones = (
-            map(name_digest, spellings),
-            map(_phone, filter(_PHONE.fullmatch, spellings)),
-        )
+        names = map(name_digest, spellings)
+        phones = map(_phone, filter(_PHONE.fullmatch, spellings))
         return self.including(names=names, phrases=phrases_of(spellings), phones=phones)
 
     def is_name(self, typed: str | None) -> bool:

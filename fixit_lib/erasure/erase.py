@@ -109,7 +109,7 @@ async def _prepare(services: Services, order: Order) -> tuple[Note, Findings]:
     erasure, who = await run_query(
         services, partial(people.identify, typed=order.name, until=until)
     )
-    steps, note = await _steps(services, erasure, dry_run=True), Note(**dict(erasure), step="tasks")
+    steps, note = await _steps(services, erasure, dry_run=True), Note(**vars(erasure), step="tasks")
     while note.step != "journal":
         note = await steps.take(note)
 

@@ -73,7 +73,7 @@ def identify(connection: sa.Connection, typed: str, until: datetime) -> tuple[Er
 def of(connection: sa.Connection, erasure: Erasure) -> ErasedPerson:
     others = (p.key for p in _everybody(connection) if not _is_erased(erasure, p))
     other_keys = frozenset({ERASED, *(key for key in others if not erasure.is_key(key))})
-    return ErasedPerson(**dict(erasure), other_keys=other_keys)
+    return ErasedPerson(**vars(erasure), other_keys=other_keys)
 
 
 def begin(connection: sa.Connection, erasure: Erasure) -> None:

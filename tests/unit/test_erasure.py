@@ -63,7 +63,7 @@ def test_a_line_belongs_to_whoever_first_wrote_it():
         ("ana", "Mopped. Thanks", "Mopped. [erased]"),
         ("bruno", "Dry now.\nI slipped and fell", "Dry now.\n[erased]"),
     ]
-    rewriter = Rewriter(ErasedPerson(**dict(ANA), other_keys=["bruno"]), is_reporter=False)
+    rewriter = Rewriter(ErasedPerson(**vars(ANA), other_keys=["bruno"]), is_reporter=False)
     for (_, old, _), (author, new, left) in pairwise(versions):
         about = {"id": uuid4(), "task_id": uuid4(), "at": ANA.until - timedelta(seconds=1)}
         changes = {"notes": (old, new)}
