@@ -102,8 +102,12 @@ def recover(
                     ),
                 )
 
-    with _servers_words():
-        result = asyncio.run(run())
+    try:
+        with _servers_words():
+            result = asyncio.run(run())
+    except BaseException:
+        say("The recovery is not finished. Run the same command again.", stderr=True)
+        raise
     _print_recovery(result, since, dry_run=dry_run)
     kept = journal.kept(load_settings())
     if since < min(now() - kept, result.journal_starts_at or now()):
@@ -125,9 +129,11 @@ def _print_recovery(result: recovery.Recovery, since: datetime, *, dry_run: bool
     if result.photos:
         say(f"Queued {_count(result.photos, 'photo')} that no worker has prepared yet.")
     if result.renumbered:
-        say(f"The old number can't be given to {_count(len(result.renumbered), 'task')}:")
+        say(
+            f"The number in the journal can't be given to {_count(len(result.renumbered), 'task')}:"
+        )
     for task_id, (old, new) in result.renumbered.items():
-        was = f"was #{old} in the journal" if old else "has no number in the journal"
+        was = f"was #{old}" if old else "has no number in the journal"
         say(f"  {task_id} {was}, and {f'is now #{new}' if new else 'would get a new one'}")
     if result.not_brought_back:
         say("Not brought back:")

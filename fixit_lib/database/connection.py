@@ -119,8 +119,6 @@ class Database:
                 except TimeoutError:
                     raise Unavailable("database", TOO_SLOW) from None
             except Unavailable as failure:
-                if failure.dependency != "database":  # The query itself has met another outage.
-                    raise
                 self.observed, self.is_in_doubt = Observation.of(failure), True
                 is_reached = call.is_connected and failure.reason != NO_CONNECTION
                 self._was_unreachable = not is_reached and failure.reason not in (BUSY, THROTTLED)

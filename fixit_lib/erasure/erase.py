@@ -114,6 +114,10 @@ async def _prepare(services: Services, order: Order) -> tuple[Note, Findings]:
         note = await steps.take(note)
 
     ids, counts = {mention_id(line): line for line in steps.mentions}, steps.counts
+    if spared := erasure.spared.intersection(order.include):
+        raise Conflict(
+            f"mention {min(spared)} was left out: finish this erasure, then begin another"
+        )
     if (unknown := {*order.leave_out, *order.include} - ids.keys()) and not who.was_cut_short:
         raise Conflict(f"there is no mention {min(unknown)[:20]} now: look at the preview again")
     is_somebody = who.name or who.was_cut_short or counts["tasks_reported"] + counts["tasks_owned"]

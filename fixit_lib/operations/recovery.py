@@ -33,6 +33,10 @@ T = TypeVar("T")
 
 _MARGIN: Final = timedelta(hours=1)  # For clocks that differ.
 _READ_AT_ONCE: Final = 16
+_NO_REPORT: Final = (
+    "its report is in neither the backup nor the journal. "
+    "It may still be queued, so run this again once the queues have drained"
+)
 _FROM_THE_START: Final = {"step": "waiting", "after": ""}
 
 
@@ -152,8 +156,7 @@ class _Replay:
             if task_id in states or task_id in self._result.stored:
                 await self._merge(task_id, commits)
             elif task_id not in self._numbers:
-                what = "its report is in neither the backup nor the journal"
-                self._result.give_up(commits[0].number, what)
+                self._result.give_up(commits[0].number, _NO_REPORT)
         if not self._dry_run:
             await run_query(self._services, partial(keys.restore, commits=of_many))
             await self._remove_photos(undeleted)

@@ -75,6 +75,9 @@ async def run_all(
         if not (left := [command for command in commands if command.task_id not in results]):
             break
         attempt = await run_query(services, partial(_Attempt, services, caller, left))
+        if any(isinstance(each, Done) and each.is_repeat for each in attempt.answers.values()):
+            # Its first try may have ended between its commit and the journal.
+            await unjournalled.complete(services, partial(run_query, services))
         results |= attempt.answers
         try:
             results |= await attempt.carry_out(uploaded, times_fenced_off)
@@ -82,8 +85,6 @@ async def run_all(
             times_fenced_off += 1
     if any(command.task_id not in results for command in commands):
         raise Unavailable("database", "too many changes are being made to this task at once")
-    if any(isinstance(each, Done) and each.is_repeat for each in results.values()):
-        await services.shared(unjournalled.Journaller).catch_up()
     for command in commands:
         result = results[command.task_id]
         for photo in command.photos:
@@ -174,17 +175,18 @@ class _Attempt:
                 if photo.id not in uploaded:
                     uploaded[photo.id] = await uploads.put(services, plan.command.task_id, photo)
             lines[plan.command.task_id] = self._prepare(plan, uploaded)
-        journaller = services.shared(unjournalled.Journaller)
         due = [*self._notices.digests, *(message for plan in self._plans for message in plan.due)]
-        reminding = journaller.send_reminder(next(iter(lines)))
+        reminding = services.shared(unjournalled.Reminders).send(next(iter(lines)))
         await gather_all([reminding, follow_up.queue(services, due, times_fenced_off)])
         try:
             committed = await run_query(services, partial(self._write, lines))
         except _Overtaken:
             return {}
-        await journaller.write([lines[plan.command.task_id] for plan in committed])
         for plan in committed:
-            await self._finish(plan.effect)
+            _log(plan.effect)
+        await journal.note_commits(services.accounts, [lines[p.command.task_id] for p in committed])
+        for plan in committed:
+            await self._delete_unused_photos(plan.effect)
         return {p.command.task_id: Done(p.effect.after, p.effect.entries) for p in committed}
 
     def _prepare(self, plan: _Plan, uploaded: dict[UUID, Upload]) -> journal.Commit:
@@ -237,19 +239,21 @@ class _Attempt:
         ledger.add(connection, [message.follow_up_id for message in due])
         return plans
 
-    async def _finish(self, effect: Effect) -> None:
-        """Log a commit, and delete its unused photos now. The queued removal makes sure of that."""
-        task_id = effect.before.id
-        for entry in effect.entries:
-            if entry.kind == "comment":
-                events.info("comment.added", task_id=task_id)
-            elif entry.version:
-                events.info("task.edited", task_id=task_id, version=entry.version)
-        for photo_id in effect.unused_photo_ids:
-            await uploads.try_to_delete(self._services, task_id, photo_id)
-        if effect.after is None:
-            events.info("task.deleted", task_id=task_id)
-            await uploads.try_to_delete(self._services, task_id)
+    async def _delete_unused_photos(self, effect: Effect) -> None:
+        """Try that now. The queued removal makes sure of it."""
+        for photo_id in [None] if effect.after is None else effect.unused_photo_ids:
+            await uploads.try_to_delete(self._services, effect.before.id, photo_id)
+
+
+def _log(effect: Effect) -> None:
+    task_id = effect.before.id
+    for entry in effect.entries:
+        if entry.kind == "comment":
+            events.info("comment.added", task_id=task_id)
+        elif entry.version:
+            events.info("task.edited", task_id=task_id, version=entry.version)
+    if effect.after is None:
+        events.info("task.deleted", task_id=task_id)
 
 
 def _read_lookups(

@@ -20,7 +20,7 @@ from fixit_lib.core.services import Services
 from fixit_lib.core.task import Caller, Change, Task
 from fixit_lib.database import tables
 from fixit_lib.queueing import Unavailable
-from fixit_lib.tasks import catalog, change, keys, lookup, rules, unjournalled
+from fixit_lib.tasks import catalog, change, journal, keys, lookup, rules, unjournalled
 from fixit_lib.tasks.change import MOST_COMMANDS, Done, Results
 from fixit_lib.tasks.rules import Clash, Command
 
@@ -154,10 +154,9 @@ async def cover(
         done = replace(done, tasks=moved)
     if own_key:
         answer = json.dumps([done.tasks, done.categories])
-        journaller = services.shared(unjournalled.Journaller)
-        await journaller.send_reminder(keys.MANY_TASKS)
+        await services.shared(unjournalled.Reminders).send(keys.MANY_TASKS)
         finish = partial(keys.finish, key=own_key, answer=answer)
-        await journaller.write([await run_query(services, finish)])
+        await journal.note_commits(services.accounts, [await run_query(services, finish)])
     return replace(done, is_finished=True)
 
 

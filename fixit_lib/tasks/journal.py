@@ -168,6 +168,5 @@ async def since(account: Account, time: datetime) -> list[JournalEntry]:
 async def _write(accounts: Accounts, kind: Kind, lines: list[str]) -> None:
     name = f"{now():{_DAY}{_TIME}-%f}{secrets.token_hex(5)}.{kind}"  # So that names sort by time.
     data = "\n".join(lines).encode()
-    await accounts.write(
-        lambda account, _: blobs.put(account, JOURNAL, name, data), with_blobs=True
-    )
+    if lines:
+        await accounts.write(lambda to, _: blobs.put(to, JOURNAL, name, data), with_blobs=True)

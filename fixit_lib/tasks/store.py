@@ -5,6 +5,8 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from concurrent import futures
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import partial
@@ -28,7 +30,7 @@ from fixit_lib.photos import files as photo_files
 from fixit_lib.photos.message import PhotoMessage
 from fixit_lib.queueing import BadMessage, events
 from fixit_lib.queueing.admin import mark_ending
-from fixit_lib.queueing.parts import PATIENT_SECONDS, Batcher, Delivery, now
+from fixit_lib.queueing.parts import Batcher, Delivery, now
 from fixit_lib.tasks import journal, parties
 from fixit_lib.tasks.message import TaskMessage
 from fixit_lib.tasks.parties import Parties
@@ -40,6 +42,7 @@ DELETED_SINCE: Final = "deleted since"
 
 MOST_PER_COMMIT: Final = 64  # Also keeps the IN lists far below SQL Server's 2,100 parameters.
 
+_JOURNAL_FIRST_SECONDS: Final = 0.5  # Longer locks would make the database look stalled.
 _RACES: Final = 3
 _IDS: sa.BindParameter[UUID] = sa.bindparam("ids", expanding=True)
 _STORED = sa.select(
@@ -72,6 +75,7 @@ async def store_task(services: Services, message: TaskMessage) -> None:
     if message.photo and not arrival.message.photo:  # Its reporter has been erased.
         await photo_files.delete_everywhere(services.accounts, message.task_id, message.task_id)
     message = arrival.message
+    await asyncio.shield(arrival.journalled)
     # A repeat queues these too, in case the first delivery died here. Their jobs drop doubles.
     if message.photo:
         await services.send(PhotoMessage(task_id=message.task_id, photo=message.photo))
@@ -94,22 +98,27 @@ class Batches:
         self.new_tasks = Batcher(self._commit, MOST_PER_COMMIT, WORKER_STATEMENT_SECONDS)
 
     async def _commit(self, messages: Sequence[TaskMessage]) -> list["Arrival"]:
-        """Write the journal just before the COMMIT, so that nobody sees a row that it lacks.
+        """Write the journal just before the COMMIT, so that a crash leaves no row that it lacks.
 
         If the COMMIT then fails, the lines do no harm: these tasks are to be stored anyway.
         """
-        settings, loop = self._services.settings, asyncio.get_running_loop()
+        services, loop, context = self._services, asyncio.get_running_loop(), copy_context()
 
-        def store(connection: sa.Connection) -> list[Arrival]:
-            arrivals = insert_tasks(connection, messages, settings)
+        def store(connection: sa.Connection) -> tuple[list[Arrival], futures.Future[None]]:
+            arrivals = insert_tasks(connection, messages, services.settings)
             feed.note(connection, [(a.message.task_id, "reported") for a in arrivals if a.is_new])
-            _add_announcements(connection, arrivals, settings.receivers)
-            if lines := [each.for_journal() for each in arrivals if not each.is_conflict]:
-                noting = journal.note_stored(self._services.accounts, lines)
-                asyncio.run_coroutine_threadsafe(noting, loop).result(PATIENT_SECONDS)
-            return arrivals
+            _add_announcements(connection, arrivals, services.settings.receivers)
+            lines = [each.for_journal() for each in arrivals if not each.is_conflict]
+            noting = journal.note_stored(services.accounts, lines)
+            noted = context.run(asyncio.run_coroutine_threadsafe, noting, loop)
+            futures.wait([noted], _JOURNAL_FIRST_SECONDS)
+            return arrivals, noted
 
-        return await self._services.worker_database.run(store)
+        arrivals, noted = await services.worker_database.run(store)
+        journalled = asyncio.wrap_future(noted)
+        for arrival in arrivals:
+            arrival.journalled = journalled
+        return arrivals
 
 
 async def probe_job(services: Services) -> None:
@@ -136,6 +145,7 @@ class Arrival:
     is_new: bool
     is_conflict: bool  # Its id belongs to other content.
     notices: list[NoticeMessage] = field(default_factory=list)  # Due, and not yet sent.
+    journalled: asyncio.Future[None] = field(init=False)  # Its batch's write to the journal.
 
     def for_journal(self) -> journal.Stored:
         """Return its line, with any owner and due date that its category gave it, which may change.

@@ -1,24 +1,21 @@
 """Make sure that the journal gets every command's commit, even if its process dies just after it.
 
-The process writes to the journal itself, before it answers. But the commit also leaves a row here,
-and a message that was queued before it has a job write all such rows.
+The process writes to the journal itself, and confirms nothing until it has. But the commit also
+leaves a row here, and a message that was queued before it has a job write all such rows.
 """
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, Final
 from uuid import UUID, uuid4
 
 import sqlalchemy as sa
 
-from fixit_lib.core.queries import run_query
 from fixit_lib.core.rows import tasks, timeline
 from fixit_lib.core.services import Services
 from fixit_lib.core.task import Task
 from fixit_lib.database.tables import unjournalled
-from fixit_lib.queueing import Unavailable
 from fixit_lib.tasks import journal
 from fixit_lib.tasks.journal import Commit
 from fixit_lib.tasks.message import UpkeepMessage
@@ -29,29 +26,18 @@ _AT_ONCE: Final = 200
 _INSERT: Final = unjournalled.insert()
 
 
-class Journaller:
-    """A process's own writes to the journal, and its reminders to the job."""
+class Reminders:
+    """A process's reminders to the job."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
         self._reminder_due_at = float("-inf")
 
-    async def send_reminder(self, task_id: UUID) -> None:
+    async def send(self, task_id: UUID) -> None:
         """Make sure that the job will run after a commit that starts now. One serves for many."""
         if self._reminder_due_at < (now := time.monotonic()) + _COMMIT_SECONDS:
             await self._services.send(UpkeepMessage(task_id=task_id), _REMINDER_SECONDS)
             self._reminder_due_at = now + _REMINDER_SECONDS
-
-    async def write(self, commits: Sequence[Commit]) -> None:
-        """Write commits that have just been made. If no account takes them, the job does later."""
-        with suppress(Unavailable):
-            if commits:
-                await journal.note_commits(self._services.accounts, commits)
-
-    async def catch_up(self) -> None:
-        """Do the job's work now. A repeat needs that: its first try may have died at its commit."""
-        with suppress(Unavailable):
-            await complete(self._services, partial(run_query, self._services))
 
 
 def add(connection: sa.Connection, commits: Sequence[Commit]) -> None:

@@ -12,6 +12,7 @@ from uuid import UUID, uuid4
 import pytest
 import sqlalchemy as sa
 
+from fixit_lib.core.errors import Conflict
 from fixit_lib.database import schema, tables
 from fixit_lib.erasure import anonymising
 from fixit_lib.erasure import erase as erasing
@@ -189,6 +190,18 @@ async def test_an_erasure_that_is_cut_short_is_finished_by_two_at_once(
             await erase_now(campus.services, HER)
     await asyncio.gather(*(erase_now(campus.services, HER) for _ in range(2)))
     assert places_with([MARKER], campus.services, storage) == set()
+
+
+async def test_a_mention_that_was_left_out_is_not_said_to_go_on_a_second_try(campus, monkeypatch):
+    await (await campus.arrives(HER)).report("Leak")
+    await (await campus.arrives("bruno")).report(f"For {HER}")
+    [mention] = (await preview(await campus.arrives("operator", "operator")))["mentions"]
+    with monkeypatch.context() as patch:
+        patch.setattr(anonymising, "write", lambda *_, **__: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            await erase_now(campus.services, HER, leave_out=[mention["id"]])
+    with pytest.raises(Conflict, match="was left out"):
+        await erase_now(campus.services, HER, include=[mention["id"]])
 
 
 async def test_a_namesake_and_a_former_holder_of_her_name_keep_theirs(campus):

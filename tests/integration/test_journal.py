@@ -2,19 +2,16 @@
 
 import asyncio
 from datetime import timedelta
-from functools import partial
 from unittest.mock import AsyncMock
 
 import pytest
 
-from fixit_lib.core.rows import tasks
 from fixit_lib.core.task import Caller
 from fixit_lib.queueing.clock import now
 from fixit_lib.queueing.errors import Unavailable
 from fixit_lib.queueing.storage import blobs
 from fixit_lib.tasks import change, journal, lookup, store
 from fixit_lib.tasks.rules import Command
-from fixit_lib.tasks.unjournalled import Journaller
 from tests.harness.samples import task_message
 from tests.harness.team import Team
 
@@ -39,25 +36,41 @@ async def test_a_commit_costs_one_request_and_journals_whole_messages(wire, cabl
     assert sorted(each.number for each in stored) == list(range(1, 151))
 
 
-async def test_a_task_has_no_row_until_it_is_in_the_journal(wire, cable):
+async def test_a_task_is_in_the_journal_before_its_commit(wire, storage, listen):
+    services, at_commits = wire(), []
+    await blobs.create_container(services.accounts["primary"], "journal")
+    listen("commit", lambda _: at_commits.append(len(storage.names("journal"))))
+    await store.store_task(services, task_message())
+    assert at_commits == [1]
+
+
+async def test_hung_storage_holds_no_lock_for_long(wire, cable):
+    services, message = wire(FixitStorage=cable.connection_string), task_message()
+    cable.blob.mode = "hang"
+    async with asyncio.timeout(3):
+        arrival = await services.shared(store.Batches).new_tasks.add(message)
+    assert (arrival.is_new, arrival.journalled.done()) == (True, False)
+    arrival.journalled.cancel()
+
+
+async def test_a_task_is_not_finished_until_it_is_in_the_journal(wire, cable):
     services, message = wire(FixitStorage=cable.connection_string), task_message()
     cable.blob.mode = "refuse"
-    with pytest.raises(Unavailable, match="storage"):
+    with pytest.raises(Unavailable):
         await store.store_task(services, message)
-    assert services.worker_database.observed is None  # The database is not blamed.
-    assert await services.worker_database.run(partial(tasks.states, ids=[message.task_id])) == {}
     cable.blob.mode = "pass"
     await store.store_task(services, message)
     assert len(await entries(services)) == 1
 
 
-async def test_changes_that_could_not_be_noted_at_once_are_noted_by_one_job(wire, cable):
+async def test_changes_that_the_journal_lacks_are_not_confirmed_and_one_job_notes_them(wire, cable):
     team = Team(wire(FixitStorage=cable.connection_string))
     ana = team.member("ana")
     kept, deleted = await ana.report(), await ana.report()
     cable.blob.mode = "refuse"
-    await ana.edit(kept, title="Burst pipe")
-    await ana.send("DELETE", f"/api/tasks/{deleted['id']}")
+    await ana.edit(kept, 503, title="Burst pipe")
+    for _ in range(2):
+        await ana.send("DELETE", f"/api/tasks/{deleted['id']}", 503, {"Idempotency-Key": "1"})
     cable.blob.mode = "pass"
     assert team.waiting == 2  # The reminder, and the removal of the deleted task's photos.
     await team.drain()
@@ -79,7 +92,7 @@ async def test_a_change_is_in_the_journal_once_it_or_its_repeat_is_answered(wire
 
     assert await journalled_after("First")
     with monkeypatch.context() as dying:
-        dying.setattr(Journaller, "write", AsyncMock())
+        dying.setattr(journal, "note_commits", AsyncMock())
         assert not await journalled_after("Second")
     assert await journalled_after("Second")
 

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from fixit_lib.tasks import unjournalled
+from fixit_lib.tasks import journal
 from tests.harness.samples import is_near, photo
 from tests.model.model import CLOSED, DISPATCHERS, EVE, Model, Task
 
@@ -76,7 +76,7 @@ class Changes(RuleBasedStateMachine):
 
     @rule(person=anybody, which=one_of_them, wanted=changes)
     def use_the_form_and_die_after_the_commit(self, person, which, wanted):
-        with patch.object(unjournalled.Journaller, "write"):
+        with patch.object(journal, "note_commits"):
             self._post_form(person, self._task(which), wanted, "Lost answer")
         self.site.work(31)
 
