@@ -15,7 +15,7 @@ from fixit_lib.database import tables
 from fixit_lib.erasure import erase
 from fixit_lib.operations.health import health
 from fixit_lib.queueing.clock import now
-from fixit_lib.tasks.change import _Attempt
+from fixit_lib.tasks import journal
 from fixit_lib.web.api.webhook import TaskEvent
 from fixit_lib.webhooks import sending as webhook_sending
 from fixit_lib.webhooks.messages import of_report
@@ -179,7 +179,7 @@ async def test_a_crash_after_a_commit_loses_nothing_and_repeats_add_nothing(
     edit = partial(team.member("ana").edit, {"id": report.task_id})
     for step, change in [
         ((follow_up, "queue", queue_and_crash), {"place": "Lost"}),
-        ((_Attempt, "_finish", crash), {"priority": "urgent"}),
+        ((journal, "note_commits", crash), {"priority": "urgent"}),
     ]:
         with monkeypatch.context() as broken, pytest.raises(Crash):  # noqa: PT012
             broken.setattr(*step)
