@@ -133,3 +133,21 @@ async def test_a_line_whose_commit_failed_takes_no_other_tasks_number(wire, sqli
     await after.drain()
     numbers = {each["id"]: each["number"] for each in await after.member("ana").tasks()}
     assert (numbers, after.poison) == ({seen["id"]: 1, str(report.task_id): 2}, [])
+
+
+async def test_changes_to_a_task_that_the_journal_lacks_are_named_and_come_back_later(
+    wire, sqlite, cable, tmp_path
+):
+    before, after = Team(wire()), Team(wire(FIXIT_DATABASE_URL=back_up(sqlite, tmp_path)))
+    report, ana = task_message(created_by="ana"), before.member("ana")
+    cable.blob.mode = "refuse"
+    with pytest.raises(Unavailable):
+        await store.store_task(wire(FixitStorage=cable.connection_string), report)
+    task = await ana.edit(await ana.read({"id": report.task_id}), place="Hall")
+
+    [named] = (await recover(after.services, now())).not_brought_back
+    assert named.startswith("#1: its report is in neither the backup nor the journal")
+    after.put(report)
+    await after.drain()
+    assert (await recover(after.services, now())).not_brought_back == []
+    assert (await after.member("ana").read(task))["place"] == "Hall"
