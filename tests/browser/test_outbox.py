@@ -472,6 +472,9 @@ def test_a_photo_chosen_for_a_change_stays_out_of_the_next_report(system, gatewa
     assert not any(task["photo_state"] for task in tasks_of(system, user))
 
 
+COUNT_DRAFTS = "async () => (await (await import('/static/outbox.js')).listItems()).length"
+
+
 def test_each_open_form_has_its_own_draft_which_outlasts_its_tab(system, visit, user):
     first = visit(system, user)
     fill_report(first)
@@ -479,8 +482,9 @@ def test_each_open_form_has_its_own_draft_which_outlasts_its_tab(system, visit, 
     second = first.context.new_page()
     second.goto("/")
     fill_report(second, "Broken lamp", owner="carla")
+    # For its first 200 ms, a new tab would take the draft of one that closes or reloads.
+    eventually(lambda: second.evaluate(COUNT_DRAFTS) == 2)
     for page, title in ((first, "Leaking pipe"), (second, "Broken lamp")):
-        expect(page.locator("[data-view=new]")).to_be_attached()
         page.reload()
         expect(page.locator("#title")).to_have_value(title)
     expect(first.locator("#preview")).to_be_visible()
