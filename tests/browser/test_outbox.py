@@ -441,6 +441,7 @@ def test_a_change_that_was_never_sent_waits_on_the_tasks_page(
     heading(page).to_have_text("No connection")
     set_signal(page, gateway, True)
     heading(page).to_have_text("My reports")
+    eventually(lambda: page.evaluate(STORED_REPORTS) == 0)  # Only then is the draft the task's.
     if not is_left_on_purpose:
         shows(outbox_card(page), "You began this, and have not sent it")
     page.locator("#tasks a" if is_left_on_purpose else "#outbox [data-link]").filter(
