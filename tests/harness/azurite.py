@@ -1,6 +1,7 @@
 """A real Azurite process, on ports of its own."""
 
 import itertools
+import os
 import random
 from pathlib import Path
 from typing import Self
@@ -9,8 +10,11 @@ from fixit_lib.local import azurite
 from fixit_lib.local.processes import Child, is_free
 
 # Below the range that the system gives to outgoing connections, so that none takes a server's
-# port while it restarts.
-_PORTS = itertools.cycle(random.SystemRandom().sample(range(15000, 32000), 17000))
+# port while it restarts. For the same reason, each test process has a share of its own.
+_SHARES = 16
+_SHARE = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % _SHARES
+_OWN = range(15000 + _SHARE, 32000, _SHARES)
+_PORTS = itertools.cycle(random.SystemRandom().sample(_OWN, len(_OWN)))
 
 
 def free_port() -> int:
