@@ -104,7 +104,11 @@ async def test_a_task_outlasts_a_restore_though_its_worker_died_at_the_commit(
     await before.services.shared(Batches).new_tasks.add(report)
     later = await ana.report()
     task = await ana.edit(await ana.read({"id": report.task_id}), place="Hall")
-    timeline = await ana.timeline(task)
+    await ana.send(
+        "POST", f"/api/tasks/{task['id']}/comments", data={"text": "Wet"}, files={"photo": photo()}
+    )
+    await before.advance(60)
+    task, timeline = await ana.read(task), await ana.timeline(task)
     if is_deleted:
         await ana.send("DELETE", f"/api/tasks/{task['id']}")
 
@@ -115,7 +119,9 @@ async def test_a_task_outlasts_a_restore_though_its_worker_died_at_the_commit(
     after.put(report)
     await after.drain()
     assert (await ana.tasks(), after.poison) == (wanted, [])
-    assert is_deleted or await ana.timeline(task) == timeline
+    if not is_deleted:
+        assert await ana.timeline(task) == timeline
+        assert timeline[-1]["photo_state"] == "ready"
 
 
 async def test_a_line_whose_commit_failed_takes_no_other_tasks_number(wire, sqlite, tmp_path):
