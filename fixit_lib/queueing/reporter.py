@@ -92,10 +92,10 @@ class Reporter:
         if self._publisher:
             self._publisher.cancel()
 
-    def note_requeued(self, held: Held, account: AccountName, delay_seconds: int) -> None:
+    def note_requeued(self, held: Held, delay_seconds: int) -> None:
         held.is_requeued = True
         until = self._clock.now() + timedelta(seconds=delay_seconds) + _SLACK
-        self._requeued[hash(held.body)] = _hidden(held, account, until)
+        self._requeued[hash(held.body)] = _hidden(held, until)
 
     async def _publish_while_busy(self) -> None:
         while self._held or self._unfinished or self._has_news:
@@ -154,10 +154,7 @@ class Reporter:
         held = [each for each in self._held if each.taken_at <= long_ago and not each.is_requeued]
         soon = time + 2 * _SLACK  # By when this report is renewed, if there is still cause to.
         groups: dict[object, list[Hidden]] = {}
-        for each in (
-            *self._requeued.values(),
-            *(_hidden(h, h.account, time + _LEASE) for h in held),
-        ):
+        for each in (*self._requeued.values(), *(_hidden(h, time + _LEASE) for h in held)):
             groups.setdefault((each.account, each.queue, each.waiting_for), []).append(each)
         hidden = (
             min(group, key=lambda each: each.oldest_submitted_at).model_copy(
@@ -175,9 +172,9 @@ class Reporter:
         )
 
 
-def _hidden(held: Held, account: AccountName, until: datetime) -> Hidden:
+def _hidden(held: Held, until: datetime) -> Hidden:
     return Hidden(
-        account=account,
+        account=held.account,
         queue=held.queue,
         waiting_for=held.waiting_for,
         oldest_submitted_at=held.due_at,

@@ -34,6 +34,7 @@ from .poison import endings, notes
 from .poison.record import Failure
 from .policy import (
     LONGEST_DELAY_SECONDS,
+    LONGEST_STAY_SECONDS,
     Fail,
     Finish,
     History,
@@ -62,6 +63,7 @@ class _Invocation:
     past: PastFailures
     note: Failure | None = None  # On an earlier attempt.
     was_paced: bool = False
+    copy_failed_at: float = -inf
 
     @property
     def held_up_at(self) -> datetime | None:
@@ -224,17 +226,24 @@ class Worker:
             await endings.mark_ending(self._accounts, envelope.replay_of)
 
     async def _requeue(self, call: _Invocation, delay_seconds: int) -> bool:
-        """Queue a copy, which has all of its attempts left. False if storage does not take it."""
+        """Queue a copy, which has all of its attempts left. False if storage does not take it.
+
+        A copy that was given up on may have landed, and its own copies would slow storage further.
+        So no other account is tried, and this one not again soon.
+        """
         held = call.held
+        if self._clock.seconds() < call.copy_failed_at + LONGEST_STAY_SECONDS:
+            return False
         try:
             body = await self._body_of_copy(call)
             if len(body.encode()) > queues.room(self._accounts[held.account]):
                 return False  # Another producer has left no room for the envelope.
-            account = await self._accounts.send(held.queue, body, delay_seconds)
+            await self._accounts.send(held.queue, body, delay_seconds, held.account)
         except Unavailable:
+            call.copy_failed_at = self._clock.seconds()
             return False
         held.body = body
-        self._reporter.note_requeued(held, account, delay_seconds)
+        self._reporter.note_requeued(held, delay_seconds)
         events.info(
             "message.requeued",
             **self._about(call),

@@ -34,7 +34,7 @@ class Rig(Simulation):
     async def drain(self, within_seconds=60):
         await super().drain(within_seconds)
 
-    async def _send(self, queue, body, delay_seconds=0):
+    async def _send(self, queue, body, delay_seconds=0, only_to=None):
         if delay_seconds:
             self.requeued.append(body)
         self.put(body, queue=queue, delay_seconds=delay_seconds)

@@ -280,7 +280,7 @@ async def test_it_keeps_waiting_if_the_copy_can_not_be_sent(wire, delivery, sqli
     cable.set("pass")
     await time.advance(10, until=waiting.done)
     await waiting
-    assert any(line.startswith("POST") and "/fixits/" in line for line in cable.queue.requests)
+    assert titles(sqlite) == ["Leaking pipe"]
 
 
 @pytest.mark.parametrize(

@@ -68,13 +68,17 @@ class Accounts:
         seconds = PATIENT_SECONDS if _is_patient.get() else seconds
         return await self._attempt(last, action, with_blobs, seconds)
 
-    async def send(self, queue: str, body: str, delay_seconds: int = 0) -> AccountName:
-        """Returns the account that took it."""
+    async def send(
+        self, queue: str, body: str, delay_seconds: int = 0, only_to: AccountName | None = None
+    ) -> AccountName:
+        """Returns the account that took it. With `only_to`, there is no failover."""
 
         async def send_to(account: Account, _: Progress) -> AccountName:
             await queues.send(account, queue, body, delay_seconds)
             return account.name
 
+        if only_to:
+            return await self._attempt(self[only_to], send_to, False, PATIENT_SECONDS)
         return await self.write(send_to)
 
     async def close(self) -> None:
