@@ -88,7 +88,6 @@ def _print_counts(outcome):
         "Undone by restores": Counter(
             {what: len(lost(what)) for what in ("tasks", "deletes", "entries")}
         ),
-        "Tasks changed both before a restore and before its recovery": len(outcome.forked),
         "Junk messages": len(ledger.junk),
         "Poison records": Counter(f"{each['state']} {each['cause']}" for each in outcome.records),
         "Webhook events": len(events := {each["data"]["id"] for each in outcome.events}),

@@ -1,7 +1,6 @@
 """The campaign's PostgreSQL. Triggers make it slow or full, and note what the app does not keep."""
 
 import json
-import time
 from contextlib import contextmanager
 
 from psycopg.rows import dict_row
@@ -69,27 +68,30 @@ class Database:
     def back_up(self):
         return self.server.copy_database(self._name)
 
-    def swap_in(self, backup):
-        """Gives the backup the database's name. Returns what was lost by that."""
-        kept, swapped_at, damaged = self.contents(backup), time.time(), f"{backup}_damaged"
-        with self.server.connect("postgres") as connection:
-            connection.execute(f"ALTER DATABASE {self._name} ALLOW_CONNECTIONS false")
-            ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
-            eventually(lambda: not connection.execute(ending, [self._name]).fetchall())
-            connection.execute(
-                f"ALTER DATABASE {self._name} RENAME TO {damaged};"
-                f"ALTER DATABASE {backup} RENAME TO {self._name};"
-                f"ALTER DATABASE {damaged} ALLOW_CONNECTIONS true"
-            )
+    def take_away(self, backup):
+        """Renames the app's database. Returns what it had, and the backup lacks."""
+        kept, damaged = self.contents(backup), f"{backup}_damaged"
+        self._rename(self._name, damaged)
         had = self.contents(damaged)
         return Restore(
-            swapped_at,
             tasks={id_: number for id_, number in had.numbers.items() if id_ not in kept.numbers},
             deletes=had.tombstones - kept.tombstones,
             entries={id_: entry for id_, entry in had.entries.items() if id_ not in kept.entries},
             unsent=had.held,
             held_again=kept.held,
         )
+
+    def put_in_place(self, backup):
+        self._rename(backup, self._name)
+
+    def _rename(self, old, new):
+        with self.server.connect("postgres") as connection:
+            connection.execute(f"ALTER DATABASE {old} ALLOW_CONNECTIONS false")
+            ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+            eventually(lambda: not connection.execute(ending, [old]).fetchall())
+            connection.execute(
+                f"ALTER DATABASE {old} RENAME TO {new}; ALTER DATABASE {new} ALLOW_CONNECTIONS true"
+            )
 
     def contents(self, name=None):
         with self.server.connect(name or self._name) as connection:

@@ -106,12 +106,14 @@ def restore_and_recover(scene, chance):
     earlier_mails, backup = len(world.mail.received), world.database.back_up()
     yield
     _insist(world, "pause", "--reason", "Restoring")
-    scene.ledger.restores.append(restore := world.database.swap_in(backup))
+    scene.ledger.restores.append(restore := world.database.take_away(backup))
     restore.mails = range(earlier_mails, len(world.mail.received))
-    _insist(world, "db", "upgrade")
-    said = _insist(world, "db", "recover", "--since", since, or_says="could not be brought back")
-    restore.recovered_at = time.time()
+    env = {"FIXIT_DATABASE_URL": world.database.server.url(backup)}
+    on_backup = partial(_insist, world, env=env)
+    on_backup("db", "upgrade")
+    said = on_backup("db", "recover", "--since", since, or_says="could not be brought back")
     restore.not_brought_back = re.findall(r"^  (.+: .+)", said, re.MULTILINE)
+    world.database.put_in_place(backup)
     _insist(world, "resume")
 
 
@@ -232,11 +234,11 @@ def interrupt_a_replay(scene, chance):
         replay.communicate()
 
 
-def _insist(world, *command, or_says=None):
+def _insist(world, *command, or_says=None, env=None):
     """Each of these commands says that it is safe to repeat."""
 
     def succeeds():
-        with world.operator.start_fixit(*command) as process:
+        with world.operator.start_fixit(*command, env=env) as process:
             output = "".join(process.communicate())
         is_final = or_says and or_says in output and "has not finished" not in output
         if process.returncode and not is_final:

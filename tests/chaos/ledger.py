@@ -1,7 +1,6 @@
 """What the clients were told, and what was done to the system. Times are `time.time()`."""
 
 from dataclasses import dataclass, field
-from math import inf
 from typing import NamedTuple
 
 PEOPLE = "ana bruno carla davi elisa fabio gabi hugo iris joao katia luis".split()  # noqa: SIM905
@@ -70,14 +69,12 @@ class Contents(NamedTuple):
 class Restore:
     """What the database had, and the backup lacked."""
 
-    swapped_at: float
     tasks: dict  # Their numbers, by id.
     deletes: set
     entries: dict
     unsent: set  # Notices that waited for a digest.
     held_again: set  # Those that waited in the backup.
     mails: range = range(0)  # The positions of those that arrived between the backup and the swap.
-    recovered_at: float = inf
     not_brought_back: list = field(default_factory=list)  # As the recovery has listed it.
 
 
@@ -95,11 +92,3 @@ class Ledger:
     restores: list[Restore] = field(default_factory=list)
     most_doubles: int = 0  # How many notices can have been under way when a fault struck.
     hiccups: list[str] = field(default_factory=list)  # Failures of the campaign's own code.
-
-    def restores_during(self, request):
-        """Those whose database it may have found swapped and not yet recovered."""
-        return [
-            each
-            for each in self.restores
-            if each.swapped_at < request.answered_at and request.asked_at < each.recovered_at
-        ]

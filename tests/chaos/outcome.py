@@ -52,21 +52,6 @@ class Outcome:
     def ids_by_number(self):
         return {number: task_id for task_id, number in self.database.numbers.items()}
 
-    @cached_property
-    def forked(self):
-        """The tasks that people changed on an old row, between a restore and its recovery.
-
-        Both histories count. So runbook.md lets versions repeat, and a notice be lost or doubled.
-        """
-        made = [change for change in self.ledger.changes if change.result != "refused"]
-        return {
-            change.task_id
-            for change in made
-            for restore in self.ledger.restores_during(change)
-            if change.task_id in restore.deletes
-            or any(entry["task_id"] == change.task_id for entry in restore.entries.values())
-        }
-
     @property
     def entries(self):
         """By id. A task that was deleted before a restore comes back without its entries."""

@@ -31,14 +31,14 @@ def test_every_promise_holds_through_each_kind_of_fault(outcome):
 
 def ordinary_task(outcome):
     """One that is open, and that no restore has touched."""
-    lost = outcome.lost("tasks") | outcome.forked
+    lost = outcome.lost("tasks")
     accepted, rows = dict(outcome.ledger.accepted), outcome.database.rows
     return next(i for i, row in rows.items() if i in accepted.keys() - lost and not row["is_done"])
 
 
 def entry_of(outcome, kind):
     made = {change.value for change in outcome.ledger.changes if change.result == "made"}
-    entries = (e for e in outcome.database.entries.values() if e["task_id"] not in outcome.forked)
+    entries = outcome.database.entries.values()
     return next(e for e in entries if e["kind"] == kind and e["text"] in made)
 
 
@@ -116,8 +116,7 @@ def do_a_repeat_again(outcome):
 
 
 def edit_a_stale_version(outcome):
-    changes, forked = outcome.ledger.changes, outcome.forked
-    edit = next(c for c in changes if c.seen and c.result == "made" and c.task_id not in forked)
+    edit = next(c for c in outcome.ledger.changes if c.seen and c.result == "made")
     unseen = {"task_id": edit.task_id, "kind": "changed", "author": "zoe", "text": None}
     unseen |= {"id": "unseen", "version": edit.seen + 1, "changes": {"place": [None, "Hall"]}}
     outcome.database = outcome.database._replace(
@@ -140,11 +139,8 @@ def keep_a_leavers_name(outcome):
 
 def copying_a_mail(name, ids):
     def doctor(outcome):
-        def task_of(mail):
-            return outcome.ids_by_number[mail.news[0][1]]
-
         mails = outcome.sent["email"]
-        copied = next(m for m in mails if m.news and task_of(m) not in outcome.forked)
+        copied = next(m for m in mails if m.news)
         mails += [copied._replace(id=each) for each in ids]
 
     doctor.__name__ = name

@@ -12,15 +12,15 @@ def repeats(outcome):
         done = [change.answered_at for change in each if change.is_done]
         later = (change for change in each if done and change.asked_at > min(done))
         for change in later:
-            if change.result in ("made", "refused") and not outcome.ledger.restores_during(change):
+            if change.result in ("made", "refused"):
                 yield "a repeat taken for a new command", change
 
 
 def clashes(outcome):
     """An edit is made only to the version that it names. A bulk change merges with other fields."""
-    timelines, forked = outcome.timelines(), outcome.forked
+    timelines = outcome.timelines()
     for change in outcome.ledger.changes:
-        if change.seen and change.result == "made" and change.task_id not in forked:
+        if change.seen and change.result == "made":
             since = [e for e in timelines[change.task_id] if (e["version"] or 0) > change.seen]
             places = [entry["changes"].get("place", [None, None])[1] for entry in since]
             if change.value in places:  # If not, the check of timelines says so.
@@ -31,7 +31,7 @@ def clashes(outcome):
 
 
 def restores(outcome):
-    database, forked = outcome.database, outcome.forked
+    database = outcome.database
     for restore in outcome.ledger.restores:
         for task_id, number in restore.tasks.items():
             if database.numbers.get(task_id) != number:
@@ -39,11 +39,7 @@ def restores(outcome):
         for entry_id, entry in restore.entries.items():
             if entry_id not in database.entries and entry["task_id"] in database.rows:
                 yield "an entry lost in a restore", entry
-        # runbook.md: recovery names the tasks that people changed on their old rows.
-        named = {f"#{database.numbers.get(task_id)}" for task_id in forked}
-        for line in restore.not_brought_back:
-            if line.partition(":")[0] not in named:
-                yield "something not brought back", line
+        yield from (("something not brought back", line) for line in restore.not_brought_back)
 
 
 def mirror(outcome):

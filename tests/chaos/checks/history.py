@@ -17,8 +17,7 @@ def timelines(outcome):
         if results & {"made", "repeated"} and change not in recorded:
             yield "a change not in its timeline", change
     for change, count in recorded.items():
-        may_be_twice = change[0] in outcome.forked and change[1] == "finish"  # In each history.
-        if count > 1 + may_be_twice or asked[change] <= {"refused"}:
+        if count > 1 or asked[change] <= {"refused"}:
             yield "a timeline entry that nobody made", (change, count)
 
     by_task = outcome.timelines()
@@ -26,7 +25,7 @@ def timelines(outcome):
         state = {"place": None, "progress": "open"}
         for entry in by_task.get(task_id, []):
             for name, (old, new) in entry["changes"].items():
-                if state.get(name) != old and task_id not in outcome.forked:
+                if state.get(name) != old:
                     yield "a timeline that does not lead to its row", (task_id, entry["id"])
                 state[name] = new
         if (state["place"], state["progress"] == "done") != (row["place"], row["is_done"]):
@@ -58,8 +57,6 @@ def webhooks(outcome):
     for event in outcome.events:
         data = event["data"]
         heard.add(key := (data["id"], event["type"], data["task_id"]))
-        if data["task_id"] in outcome.forked:
-            continue
         if due.get(key) != data["sequence"]:
             yield "a webhook event without its change", (key, data["sequence"], due.get(key))
         elif (entry := database.entries.get(data["id"])) and not _tells(data, entry, database):

@@ -74,12 +74,11 @@ def _held(notices, channel):
 
 def _carriers(outcome, sent):
     """For each notice that arrived, as a person, a kind and a task, the ids of what had it."""
-    ids, forked = outcome.ids_by_number, outcome.forked
+    ids = outcome.ids_by_number
     found = defaultdict(set)
     for each in sent:
         for kind, number in each.news:
-            if (task_id := ids.get(number, number)) not in forked:
-                found[each.to, _KINDS.get(kind, kind), task_id].add(each.id)
+            found[each.to, _KINDS.get(kind, kind), ids.get(number, number)].add(each.id)
     return found
 
 
@@ -93,7 +92,7 @@ def _causes(outcome):
     def tell(people, kind, task_id, actor, is_due):
         for person in {*people} & {*PEOPLE} - {actor}:
             causes[person, kind, task_id] += 1
-            if is_due and task_id not in outcome.forked:
+            if is_due:
                 due.add((person, kind, task_id))
 
     finished = set()

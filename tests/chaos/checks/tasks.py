@@ -23,7 +23,6 @@ def rows(outcome):
 
     deletes = [change for change in ledger.changes if change.kind == "delete"]
     made = {change.task_id for change in deletes if change.is_done}
-    made -= outcome.forked  # runbook.md: a deleted task that somebody has worked on stays.
     yield from (("a delete undone", each) for each in (made - gone) | (gone & stored.keys()))
     for task_id in gone - {change.task_id for change in deletes if change.result != "refused"}:
         yield "a delete that nobody made", task_id
@@ -36,7 +35,7 @@ def photos(outcome):
     for task_id, report in outcome.ledger.accepted:
         wanted = "unreadable" if report.kills_decoder else report.colour and "ready"
         state = outcome.database.rows.get(task_id, {}).get("photo_state", wanted)
-        if state != wanted and not (state is None and task_id in outcome.forked):
+        if state != wanted:
             yield "not its photo", (task_id, state)
 
 

@@ -12,6 +12,8 @@ from tests.harness.system import migrated
 from tests.model.machine import run_machine
 from tests.model.site import open_site
 
+pytestmark = pytest.mark.release
+
 
 def a_repeat_is_done_again(monkeypatch):
     def run_all(services, caller, commands, results, real=change.run_all):
