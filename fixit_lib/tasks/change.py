@@ -186,14 +186,14 @@ class _Attempt:
             _log(plan.effect)
         await journal.note_commits(services.accounts, [lines[p.command.task_id] for p in committed])
         for plan in committed:
-            await self._delete_unused_photos(plan.effect)
+            for photo_id in plan.effect.photos_to_delete:  # The queued removal makes sure of it.
+                await uploads.try_to_delete(services, plan.command.task_id, photo_id)
         return {p.command.task_id: Done(p.effect.after, p.effect.entries) for p in committed}
 
     def _prepare(self, plan: _Plan, uploaded: dict[UUID, Upload]) -> journal.Commit:
         """Make the messages that must follow a plan's commit, and its line for the journal."""
         effect, task_id, earlier = plan.effect, plan.command.task_id, len(plan.earlier_entries) + 1
         new_photos = {photo.id: uploaded[photo.id] for photo in plan.command.photos}
-        unused = [None] if effect.after is None else effect.unused_photo_ids
         notices = self._notices.of(task_id)
         announced: list[journal.Announced] = []
         if not effect.is_nothing:
@@ -205,7 +205,7 @@ class _Attempt:
             *notices,
             *announced,
             *(PhotoMessage(task_id=task_id, photo=u, photo_id=i) for i, u in new_photos.items()),
-            *(PhotoMessage(task_id=task_id, photo_id=photo_id) for photo_id in unused),
+            *(PhotoMessage(task_id=task_id, photo_id=each) for each in effect.photos_to_delete),
         ]
         return journal.Commit(
             task_id=task_id,
@@ -238,11 +238,6 @@ class _Attempt:
         due = [*self._notices.digests, *(message for plan in plans for message in plan.due)]
         ledger.add(connection, [message.follow_up_id for message in due])
         return plans
-
-    async def _delete_unused_photos(self, effect: Effect) -> None:
-        """Try that now. The queued removal makes sure of it."""
-        for photo_id in [None] if effect.after is None else effect.unused_photo_ids:
-            await uploads.try_to_delete(self._services, effect.before.id, photo_id)
 
 
 def _log(effect: Effect) -> None:

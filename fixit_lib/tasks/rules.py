@@ -87,6 +87,11 @@ class Effect:
     def is_nothing(self) -> bool:
         return self.after is self.before
 
+    @property
+    def photos_to_delete(self) -> Sequence[UUID | None]:
+        """None stands for all of the task's photos."""
+        return [None] if self.after is None else self.unused_photo_ids
+
 
 def seen_at(version: int | None) -> dict[str, int]:
     """Return `Command.seen` for a sender who saw the whole task at one version."""
