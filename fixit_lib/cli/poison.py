@@ -91,14 +91,15 @@ def collect(
         if is_own_queue(source):
             target.require_jobs(f"{source} is Fix It's queue, so its poison")
         accounts, name = await poison.accounts_with(source), source + POISON_SUFFIX
-        with progress_bar() as progress:
-            bar = progress.add_task(
-                "Collecting", total=sum([await queues.depth(each, name) for each in accounts])
-            )
-            for account in accounts:
-                await foreign.collect(account, source, partial(progress.advance, bar))
+        total = sum([await queues.depth(each, name) for each in accounts])
+        bar = (progress := progress_bar()).add_task("Collecting", total=total)
+        try:
+            with progress:
+                for account in accounts:
+                    await foreign.collect(account, source, partial(progress.advance, bar))
+        finally:  # Also after an interruption.
             count = int(progress.tasks[0].completed)
-        say(f"Collected {count} from {name}. To see them: fixit poison list --queue {source}")
+            say(f"Collected {count} from {name}. To see them: fixit poison list --queue {source}")
         if left := sum([await queues.depth(each, name) for each in accounts]):
             say(f"{left} more are hidden, since a reader holds them. Run this again in a minute.")
         return lacks_account or bool(left)

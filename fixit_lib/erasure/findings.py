@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Final
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from fixit_lib.core.languages import N_
 from fixit_lib.core.text import TypedName
@@ -41,6 +41,8 @@ class Mention(BaseModel):
 
 class Findings(BaseModel):
     """What an erasure removes."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     name: str | None = Field(description="Null if nobody who has used Fix It fits")
     spellings: list[str] = Field(description="The names and addresses that are looked for")

@@ -16,7 +16,7 @@ from fixit_lib.sheets.imports.tables import Cell, Table, UnreadableRow
 
 _SEPARATORS: Final = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _UNICODE: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS: Final = (*_UNICODE, "cp1252", "mac-roman", "cp850")  # With Excel's kinds of CSV.
+_ENCODINGS: Final = ("ascii", *_UNICODE, "cp1252", "mac-roman", "cp850")  # With Excel's kinds.
 
 
 def tables(path: Path, encoding: str | None, sheet: str | None) -> list[Table]:
