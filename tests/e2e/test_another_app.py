@@ -3,12 +3,14 @@
 import base64
 import gzip
 import json
+import re
+import signal
 from functools import partial
 
 import pytest
 
 from tests.harness.samples import csharp_message
-from tests.harness.system import System
+from tests.harness.system import System, eventually
 
 BLOB_QUEUE = "azure-webjobs-blobtrigger-shop"
 
@@ -132,6 +134,19 @@ def test_a_list_shows_a_messages_own_fields_and_not_the_runtimes(system, fixit):
 @pytest.mark.parametrize("command", [["status"], ["poison", "list"]])
 def test_app_after_the_command_is_told_where_it_goes(system, command):
     assert "before the command" in system.fixit(*command, "--app", "function_app:queues", code=2)
+
+
+def test_an_interrupted_collect_says_how_far_it_got(system, storage, cable):
+    storage.put("orders-poison", *(f"Order {number}" for number in range(40)))
+    cable.queue.mode, cable.queue.delay_seconds = "slow", 0.3
+    env = {"FixitStorage": cable.connection_string}
+    with system.start_fixit("poison", "collect", "orders", env=env) as process:
+        eventually(lambda: storage.depth("orders-poison") < 40)
+        cable.queue.mode = "hang"
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[0]
+    count = int(re.search(r"Collected (\d+) from orders-poison", said)[1])
+    assert count <= 40 - storage.depth("orders-poison") <= len(system.poison())
 
 
 def test_bad_usage_changes_nothing(system, storage, fixit):

@@ -18,6 +18,7 @@ from fixit_lib.core.errors import AppError
 from fixit_lib.sheets import formulas
 from fixit_lib.sheets.imports.checking import Options, check
 from fixit_lib.sheets.imports.dates import read_time
+from fixit_lib.sheets.imports.files import tables
 from fixit_lib.sheets.imports.staging import Staging
 
 CLEAN = """title,place,is_done,submitted_at,notes
@@ -112,6 +113,11 @@ def test_one_accent_is_enough_in_unicode_and_windows_text(read, title):
         assert read(text.encode(encoding))[0].title == title
     for encoding in ("mac-roman", "cp850"):
         assert read(text.encode(encoding), encoding=encoding)[0].title == title
+
+
+def test_a_file_with_no_accents_is_not_said_to_be_in_a_code_page(tmp_path):
+    (path := tmp_path / "sheet").write_text("title\nTap\n")
+    assert tables(path, None, None)[0].description == "ascii text with commas"
 
 
 @pytest.mark.parametrize("encoding", ["mac-roman", "cp850"])
