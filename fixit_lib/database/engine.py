@@ -12,6 +12,7 @@ from fixit_lib.database.connection_strings import as_url
 from fixit_lib.queueing import Unavailable
 
 _LOGIN_SECONDS: Final = 30  # As Azure advises.
+_KEEPALIVE_SECONDS: Final = 10
 _ACCESS_TOKEN_ATTRIBUTE: Final = 1256
 _SQL_SCOPE: Final = "https://database.windows.net/.default"
 _OWN_DIALECTS: Final = dict.fromkeys(["mssql", "mssql+pyodbc"], "mssql+fixit")
@@ -78,11 +79,16 @@ def _postgresql(engine: sa.Engine, address: Address, statement_seconds: int) -> 
     @sa.event.listens_for(engine, "do_connect")
     def limit(_: object, __: object, ___: object, options: dict[str, Any]) -> None:
         options.setdefault("connect_timeout", statement_seconds or _LOGIN_SECONDS)
-        # A transaction whose COMMIT is lost on the way would keep its locks, and block the retry.
-        limits = ("statement_timeout", "idle_in_transaction_session_timeout")
-        options.setdefault(
-            "options", " ".join(f"-c {name}={statement_seconds}s" for name in limits)
-        )
+        # A transaction whose client is gone would keep its locks, and block the retry. The idle
+        # limit does not run in or just after a batch of statements, so the server probes the link.
+        limits = {
+            "statement_timeout": statement_seconds,
+            "idle_in_transaction_session_timeout": statement_seconds,
+            "tcp_keepalives_idle": _KEEPALIVE_SECONDS,
+            "tcp_keepalives_interval": _KEEPALIVE_SECONDS,
+            "tcp_user_timeout": _KEEPALIVE_SECONDS,
+        }
+        options.setdefault("options", " ".join(f"-c {n}={s}s" for n, s in limits.items()))
 
 
 def _sql_server(engine: sa.Engine, address: Address, statement_seconds: int) -> None:

@@ -10,6 +10,7 @@ from tests.harness.postgres import Postgres
 from tests.harness.proxy import Proxy
 from tests.harness.system import eventually, migrated
 
+_KEEPALIVE_SECONDS = 20  # The longest that the server takes, with the app's settings.
 _TRIGGERS = """
 CREATE TABLE chaos_mode AS SELECT 'well' AS mode;
 CREATE FUNCTION suffer() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -47,7 +48,7 @@ SELECT id::text, task_id::text, kind, author, changes, text, version FROM (
 class Database:
     def __init__(self, stack):
         self.server = stack.enter_context(Postgres())
-        self.proxy = stack.enter_context(Proxy(self.server.port))
+        self.proxy = stack.enter_context(Proxy(self.server.port, _KEEPALIVE_SECONDS))
         self._name = self.server.create_database()
         self.url = migrated(self.server.url(self._name))
         self.url_through_proxy = self.server.url(self._name, self.proxy.port)

@@ -22,15 +22,18 @@ class Proxy(ServerThread):
     lose-replies       Forwards a request, and resets the connection when its reply comes.
     full               Answers 500 to each HTTP request that stores something.
     cut-after-commit   The same, but only for a COMMIT.
+
+    A proxy answers TCP's keepalive probes, as a dead link would not. So it plays their effect: with
+    `keepalive_seconds`, it closes a dead connection after that time.
     """
 
-    def __init__(self, target_port):
+    def __init__(self, target_port, keepalive_seconds=None):
         self.port = free_port()
         self.mode = "pass"
         self.delay_seconds = 2.5
         self.requests = []
         self.connections = 0
-        self._target_port = target_port
+        self._target_port, self._keepalive_seconds = target_port, keepalive_seconds
 
     async def _serve(self):
         await self._listen(
@@ -67,6 +70,8 @@ class Proxy(ServerThread):
                 link["is_dead"] |= self.mode == "hang"
                 link["is_dead"] |= self.mode == "hang-at-commit" and b"COMMIT" in data
                 if link["is_dead"]:
+                    if self._keepalive_seconds:
+                        asyncio.get_running_loop().call_later(self._keepalive_seconds, sink.close)
                     continue
                 if is_request:
                     is_commit = self.mode == "cut-after-commit" and b"COMMIT" in data

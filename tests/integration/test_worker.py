@@ -171,6 +171,15 @@ async def test_a_lost_commit_neither_blames_the_message_nor_blocks_its_retry(
     assert (report.running_on, report.unfinished) == ({"fixits"}, {"a commit is in doubt"})
 
 
+def test_postgresql_is_asked_to_drop_a_dead_link_and_with_it_the_locks(postgres_url):
+    asked = run_sql(postgres_url, "SELECT name, reset_val FROM pg_settings WHERE name LIKE 'tcp_%'")
+    assert {name: value for name, value in asked if value != "0"} == {
+        "tcp_keepalives_idle": "10",
+        "tcp_keepalives_interval": "10",
+        "tcp_user_timeout": "10000",
+    }
+
+
 async def test_a_commit_that_hangs_for_good_is_not_in_doubt_for_good(
     wire, server_database, monkeypatch
 ):
