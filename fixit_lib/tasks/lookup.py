@@ -45,7 +45,7 @@ _RECORD_STATES: Final[tuple[RecordState, ...]] = ("open", "discarded")
 class Accepted:
     """The task is on its way: the database has no row yet, or is down and can't be asked."""
 
-    is_database_down: bool
+    is_database_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,28 +73,27 @@ async def status(
 ) -> Task | PoisonRecord | Accepted | Missing:
     """Return the task, or its poison record, or whether it is still on its way."""
     clock = asyncio.get_running_loop().time
-    answer_by, outage = clock() + _STATUS_SECONDS, None
+    answer_by, is_own = clock() + _STATUS_SECONDS, ids.was_issued_to(task_id, caller.name)
     try:
         task = await _find(services, caller, task_id, quick=True)
-    except Unavailable as failure:
-        if not services.request_database.is_down:  # It may well have the row.
-            raise
-        task, outage = None, failure
+    except Unavailable:
+        if is_own and services.request_database.is_down:
+            # Not even a record shows that it has no row, since a copy or a replay may have one.
+            return Accepted(is_database_down=True)
+        raise
     if task:
         return (await with_failed_photos(services, [task]))[0]
-    is_own = ids.was_issued_to(task_id, caller.name)
     seconds = max(answer_by - clock(), 1)
     record = next(iter(await _poison_records(services, task_id, TASK_QUEUE, seconds)), None)
     if record and _may_see_record(caller, record, is_own=is_own):
-        is_on_its_way = will_be_replayed(services.queues, record)
-        return Accepted(is_database_down=outage is not None) if is_on_its_way else record
+        return Accepted() if will_be_replayed(services.queues, record) else record
     if not is_own:
-        raise outage or NotFound(_NO_SUCH_TASK)
+        raise NotFound(_NO_SUCH_TASK)
     with suppress(TimeoutError):
         async with asyncio.timeout_at(answer_by):
-            if not outage and await is_missing(services, caller, task_id):
+            if await is_missing(services, caller, task_id):
                 return Missing()
-    return Accepted(is_database_down=outage is not None)
+    return Accepted()
 
 
 async def with_failed_photos(services: Services, found: list[Task]) -> list[Task]:
@@ -242,7 +241,7 @@ async def is_missing(services: Services, caller: Caller, task_id: UUID) -> bool:
 
 
 def _may_see_record(caller: Caller, record: PoisonRecord, *, is_own: bool) -> bool:
-    """Return whether the caller may see a failed task. This needs no database.
+    """Return whether the caller may see a failed task.
 
     A message that has its reporter's object id goes by that alone.
     """

@@ -2,7 +2,7 @@
 
 import json
 from datetime import timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
@@ -10,9 +10,9 @@ from fixit_lib.cli.fix_it import FixIt
 from fixit_lib.core import ids
 from fixit_lib.operations.health import health
 from fixit_lib.queueing import Unavailable, pauses
-from fixit_lib.queueing.admin import Observation, publish, sweep
+from fixit_lib.queueing.admin import Observation, publish, records_about, sweep
 from fixit_lib.queueing.parts import now
-from tests.harness.samples import photo
+from tests.harness.samples import photo, task_message
 from tests.harness.system import run_sql
 from tests.harness.team import Team
 
@@ -31,6 +31,19 @@ async def test_while_logins_fail_no_answer_calls_a_stored_or_deleted_task_waitin
         page = (await ana.send("GET", f"/tasks/{task['id']}")).text
         assert ("look it up just now" in page, "working on it" in page) == (True, False)
     assert (await ana.send("GET", f"/outbox/{uuid4()}")).json()["state"] == "unknown"
+
+
+async def test_a_stored_task_with_an_open_record_is_not_called_failed_in_an_outage(wire, storage):
+    team = Team(wire())
+    task = await team.member("ana").report()
+    copy = task_message(task_id=UUID(task["id"]), created_by="ana", resends=3)
+    storage.put("fixits-poison", copy.encode())
+    await sweep(team.services.accounts["primary"], team.queues.jobs)
+    assert len(await records_about(team.services.accounts["primary"], task["id"], ["open"])) == 1
+
+    ana = Team(wire(FIXIT_DATABASE_URL="sqlite:////nowhere/fixit.db")).member("ana")
+    answer = await ana.read(task)
+    assert (answer["state"], answer["was_database_asked"]) == ("accepted", False)
 
 
 async def test_a_bulk_change_calls_a_task_missing_only_if_that_is_certain(wire):

@@ -21,7 +21,7 @@ class UnstoredTask(AcceptedTask):
     """No row was found, and it is not known to be lost."""
 
     was_database_asked: bool = Field(
-        description="If not, the database is down, and the task may also be stored, deleted or lost"
+        description="If not, the database is down, and the task may be in any other state too"
     )
 
 
