@@ -19,7 +19,7 @@ from tests.harness.system import Storage, System, as_user, eventually
 
 QUEUES = ["fixits", *(f"fixit-{n}" for n in "photos email sms webhooks teams upkeep".split())]  # noqa: SIM905
 # Two waits are shorter than what ships: a lease, which takes 10 minutes on Azure, and a digest's.
-LEASE_SECONDS = 15
+LEASE_SECONDS = 30
 
 
 class World:
