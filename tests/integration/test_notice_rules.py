@@ -262,7 +262,7 @@ async def test_a_digest_outlasts_outages_and_leaves_out_what_is_no_longer_true(
     tasks = [await ana.report(owner="bruno") for _ in range(5)]
     failures = [Unavailable("storage", "it is down")]
 
-    async def fail_once(queue, body, delay_seconds=0, real=team.services.accounts.send):
+    async def fail_once(queue, body, delay_seconds=0, *_, real=team.services.accounts.send):
         if '"digest"' in body and failures:
             raise failures.pop()
         return await real(queue, body, delay_seconds)
